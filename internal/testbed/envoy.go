@@ -23,6 +23,10 @@ type Wiring struct {
 	Upstream string            // for the cluster named app
 	Clusters map[string]string // for any other clusters, by name
 	Listen   string            // for the listener; a free port if empty
+
+	// Patient stretches the configuration's 0.25s timeouts to [Patience]. Set it
+	// unless they are under test: on a busy machine, Envoy would fail open.
+	Patient bool
 }
 
 // EnvoyProgram returns the Envoy to run: $ENVOY, or envoy.
@@ -38,6 +42,9 @@ func StartEnvoy(t T, config string, w Wiring) *Envoy {
 	t.Helper()
 	if !strings.Contains(config, "\n") {
 		config = ReadFile(t, config)
+	}
+	if w.Patient {
+		config = strings.ReplaceAll(config, "timeout: 0.25s", "timeout: "+Patience.String())
 	}
 	var doc map[string]any
 	must(t, yaml.Unmarshal([]byte(config), &doc))
