@@ -51,7 +51,7 @@ func ValidName(name string) bool {
 }
 
 // A Charge is what one request owes one rule for one caller. Among a request's
-// charges, no two have the same policy name and ID.
+// charges, those of one policy stand together and have different IDs.
 type Charge struct {
 	Policy *Policy
 	ID     ID

@@ -15,6 +15,8 @@ type Decision struct {
 	// RetryAfter is the longest wait among the enforced charges, or [Never]. It is zero if the
 	// request is allowed, or refused only because a charge is [Outcome.Unavailable].
 	RetryAfter time.Duration
+	// Held is how long an allowed request had to wait for its turn in a [LeakyBucket].
+	Held time.Duration
 	// Outcomes has one entry for each charge, in order.
 	Outcomes []Outcome
 }
@@ -23,8 +25,8 @@ type Decision struct {
 type Outcome struct {
 	// Wait is how long until this charge alone would pass: zero if it does now, or [Never].
 	Wait time.Duration
-	// Banned means that a ban is in force. Wait covers it.
-	Banned bool
+	// Ban is what is left of a ban in force. Wait covers it.
+	Ban time.Duration
 	// Fallback means that Redis was out of reach, and the policy's OnError decided.
 	Fallback bool
 	// Unavailable means that OnError was [Deny].

@@ -1,0 +1,70 @@
+package redislimit
+
+import (
+	"fmt"
+	"slices"
+)
+
+// A batch is full at this many jobs or keys, which keeps one script call to about a millisecond.
+const (
+	maxBatchJobs = 256
+	maxBatchKeys = 1024
+)
+
+// A batch is the jobs of one script call, with their keys and plans each named once.
+type batch struct {
+	jobs    []*job
+	keys    []key
+	plans   []string
+	program []int64
+	replies int
+
+	keyPlaces  map[key]int64
+	planPlaces map[string]int64
+}
+
+func newBatch() *batch {
+	return &batch{keyPlaces: map[key]int64{}, planPlaces: map[string]int64{}}
+}
+
+func (b *batch) add(j *job) {
+	place, found := b.planPlaces[string(j.plan)]
+	if !found {
+		plan := string(j.plan)
+		b.plans = append(b.plans, plan)
+		place = int64(len(b.plans))
+		b.planPlaces[plan] = place
+	}
+	b.program = append(b.program, place)
+	for _, k := range j.keys {
+		place, found := b.keyPlaces[k]
+		if !found {
+			b.keys = append(b.keys, k)
+			place = int64(len(b.keys))
+			b.keyPlaces[k] = place
+		}
+		b.program = append(b.program, place)
+	}
+	b.program = append(b.program, j.numbers...)
+	b.jobs = append(b.jobs, j)
+	b.replies += j.replies
+}
+
+// finish hands each job its part of the reply, or the error, and empties the batch.
+func (b *batch) finish(reply []int64, err error) {
+	if err == nil && len(reply) != b.replies {
+		err = fmt.Errorf("the script gave %d numbers, want %d", len(reply), b.replies)
+	}
+	for _, j := range b.jobs {
+		if err != nil {
+			j.finish(nil, err)
+			continue
+		}
+		own := slices.Clip(reply[:j.replies])
+		reply = reply[j.replies:]
+		j.finish(own, nil)
+	}
+	clear(b.keyPlaces)
+	clear(b.planPlaces)
+	b.jobs, b.keys, b.plans, b.program, b.replies = b.jobs[:0], b.keys[:0], b.plans[:0], b.program[:0], 0
+}

@@ -1,0 +1,168 @@
+package redislimit
+
+import (
+	"context"
+	"crypto/tls"
+	"errors"
+	"fmt"
+	"net/url"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/redis/go-redis/v9"
+)
+
+// connections is a pool's size: one for each call in flight, one for probes and one for topology.
+const connections = callsInFlight + 2
+
+var errBadURL = errors.New("the Redis URL is malformed: want redis://[user:password@]host[:port][/db], " +
+	"rediss://… or unix:///path, with any of / ? # % in a password percent-encoded")
+
+// A target is where Redis is and how to log in, before its topology is known.
+type target struct {
+	options  Options
+	url      *url.URL
+	node     *redis.Options         // unless sentinel is set
+	seeds    []string               // the URL's own address, then its addr parameters
+	sentinel *redis.FailoverOptions // nil unless the URL has master_name
+}
+
+// parseTarget never quotes the URL in an error, since it may hold a password.
+func parseTarget(o Options) (*target, error) {
+	u, err := url.Parse(strings.TrimSpace(o.URL))
+	if err != nil || !slices.Contains([]string{"redis", "rediss", "unix"}, u.Scheme) ||
+		u.Fragment != "" || u.Scheme != "unix" && strings.Contains(u.Path, "@") {
+		return nil, errBadURL
+	}
+	if o.TLS != nil && u.Scheme != "rediss" {
+		return nil, errors.New("a CA or a client certificate for Redis needs a rediss:// URL")
+	}
+	t := &target{options: o, url: u}
+	if query := u.Query(); query.Has("master_name") {
+		if t.sentinel, err = redis.ParseFailoverURL(u.String()); err == nil {
+			t.seeds = t.sentinel.SentinelAddrs
+		}
+	} else {
+		more, single := query["addr"], *u
+		query.Del("addr")
+		single.RawQuery = query.Encode()
+		if t.node, err = redis.ParseURL(single.String()); err == nil {
+			t.seeds = append([]string{t.node.Addr}, more...)
+		}
+	}
+	switch {
+	case err != nil && strings.Contains(u.RawQuery, "@"):
+		return nil, errBadURL
+	case err != nil:
+		return nil, fmt.Errorf("the Redis URL: %w", err)
+	}
+	return t, nil
+}
+
+// ioTimeout is longer than callers wait, so that one slow reply does not cost the connection.
+func (t *target) ioTimeout() time.Duration { return max(time.Second, 2*t.options.Timeout) }
+
+// connect returns a client of the kind that the server calls for.
+func (t *target) connect(ctx context.Context) (redis.UniversalClient, error) {
+	if t.sentinel != nil {
+		return t.sentinelClient(), nil
+	}
+	var err error
+	for _, seed := range t.seeds {
+		var client redis.UniversalClient
+		if client, err = t.connectThrough(ctx, seed); err == nil {
+			return client, nil
+		}
+	}
+	return nil, err
+}
+
+func (t *target) connectThrough(ctx context.Context, seed string) (redis.UniversalClient, error) {
+	client := t.nodeClient(seed)
+	// HELLO tells the server's mode, and needs no ACL right.
+	hello, err := client.Do(ctx, "HELLO", 2).Slice()
+	mode := ""
+	if at := slices.Index(hello, any("mode")); at >= 0 && at+1 < len(hello) {
+		mode, _ = hello[at+1].(string)
+	}
+	if err == nil && mode != "cluster" && mode != "sentinel" {
+		return client, nil
+	}
+	_ = client.Close() // it has nothing to flush
+	switch {
+	case err != nil:
+		return nil, err
+	case mode == "sentinel":
+		return nil, errors.New("this is a sentinel: add ?master_name=NAME to the URL")
+	}
+	return t.clusterClient(ctx)
+}
+
+// The three clients below never retry, and skip the handshake steps that a script call does not need.
+
+func (t *target) nodeClient(addr string) *redis.Client {
+	o, timeout := *t.node, t.ioTimeout()
+	o.Addr, o.TLSConfig, o.CredentialsProviderContext = addr, t.secure(o.TLSConfig), t.credentials(o.Username, o.Password)
+	o.Protocol, o.DisableIdentity, o.MaxRetries, o.DialerRetries = 2, true, -1, 1
+	o.DialTimeout, o.ReadTimeout, o.WriteTimeout = timeout, timeout, timeout
+	o.PoolSize, o.PipelinePoolSize = connections, -1
+	return redis.NewClient(&o)
+}
+
+func (t *target) sentinelClient() *redis.Client {
+	o, timeout := *t.sentinel, t.ioTimeout()
+	if o.Username == "" && o.Password == "" {
+		// With no login of their own, the data nodes share the sentinels'.
+		o.Username, o.Password = o.SentinelUsername, o.SentinelPassword
+		if t.options.Password != nil && o.SentinelPassword == "" {
+			o.SentinelPassword, _ = t.options.Password() // a failure shows at the first connection
+		}
+	}
+	o.TLSConfig, o.CredentialsProviderContext = t.secure(o.TLSConfig), t.credentials(o.Username, o.Password)
+	o.Protocol, o.DisableIdentity, o.MaxRetries, o.DialerRetries = 2, true, -1, 1
+	o.DialTimeout, o.ReadTimeout, o.WriteTimeout = timeout, timeout, timeout
+	o.PoolSize, o.PipelinePoolSize = connections, -1
+	return redis.NewFailoverClient(&o)
+}
+
+func (t *target) clusterClient(ctx context.Context) (redis.UniversalClient, error) {
+	o, err := redis.ParseClusterURL(t.url.String())
+	if err != nil {
+		return nil, fmt.Errorf("the server is a cluster, which this URL does not suit: %w", err)
+	}
+	timeout := t.ioTimeout()
+	o.TLSConfig, o.CredentialsProviderContext = t.secure(o.TLSConfig), t.credentials(o.Username, o.Password)
+	o.Protocol, o.DisableIdentity, o.MaxRetries, o.DialerRetries = 2, true, -1, 1
+	o.DialTimeout, o.ReadTimeout, o.WriteTimeout = timeout, timeout, timeout
+	o.PoolSize, o.PipelinePoolSize = connections, -1
+	o.MinRetryBackoff, o.ClusterStateReloadInterval = -1, 10*time.Second
+	o.ReadOnly, o.RouteByLatency, o.RouteRandomly = false, false, false
+	client := redis.NewClusterClient(o)
+	// Loading the slot map now means that no request ever waits for it.
+	if _, err := client.MasterForKey(ctx, ""); err != nil {
+		return nil, errors.Join(err, client.Close())
+	}
+	return client, nil
+}
+
+// secure adds the caller's trust and certificates to what the URL asks for.
+func (t *target) secure(fromURL *tls.Config) *tls.Config {
+	given := t.options.TLS
+	if fromURL == nil || given == nil {
+		return fromURL
+	}
+	config := fromURL.Clone()
+	config.RootCAs, config.Certificates, config.GetClientCertificate = given.RootCAs, given.Certificates, given.GetClientCertificate
+	return config
+}
+
+func (t *target) credentials(user, password string) func(context.Context) (string, string, error) {
+	return func(context.Context) (string, string, error) {
+		if t.options.Password == nil {
+			return user, password, nil
+		}
+		current, err := t.options.Password()
+		return user, current, err
+	}
+}

@@ -1,0 +1,107 @@
+// Package luahost runs the limiter's script in this process, giving it the few parts of Redis that it uses.
+package luahost
+
+import (
+	"fmt"
+	"strconv"
+	"strings"
+
+	glua "github.com/yuin/gopher-lua"
+
+	"extauthz/lua"
+)
+
+// entryPoint is the script's last line. The host keeps main instead of calling it, so that the
+// script's functions are built once and not for every batch.
+const entryPoint = "return main(KEYS, ARGV)"
+
+// A Host runs one batch at a time. The script sees each key as its index in the batch.
+type Host struct {
+	get func(key int) (value string, found bool)
+	set func(key int, value string, ttl int64)
+
+	state *glua.LState
+	main  glua.LValue
+	plans map[string]glua.LValue
+	now   int64
+}
+
+// New returns a Host whose script reads and writes keys through get and set. A TTL is in milliseconds.
+func New(get func(key int) (string, bool), set func(key int, value string, ttl int64)) *Host {
+	h := &Host{get: get, set: set, plans: map[string]glua.LValue{}}
+	h.state = glua.NewState(glua.Options{RegistrySize: 8192})
+	for name, functions := range map[string]map[string]glua.LGFunction{
+		"redis":  {"call": h.call},
+		"cjson":  {"decode": h.decode},
+		"struct": {"pack": pack, "unpack": unpack},
+	} {
+		h.state.SetGlobal(name, h.state.SetFuncs(h.state.NewTable(), functions))
+	}
+	if err := h.state.DoString(strings.Replace(lua.Script, entryPoint, "return main", 1)); err != nil {
+		panic(fmt.Sprintf("the embedded script does not load: %v", err))
+	}
+	h.main = h.state.Get(-1)
+	h.state.Pop(1)
+	return h
+}
+
+// Run runs jobs over that many keys at a time in Unix milliseconds, and returns the script's reply.
+func (h *Host) Run(now int64, keys int, jobs []int64, plans []string) ([]int64, error) {
+	h.now = now
+	keyTable := h.state.CreateTable(keys, 0)
+	for k := range keys {
+		keyTable.RawSetInt(k+1, glua.LNumber(k))
+	}
+	jobTable := h.state.CreateTable(len(jobs), 0)
+	for i, n := range jobs {
+		jobTable.RawSetInt(i+1, glua.LNumber(n))
+	}
+	arguments := h.state.CreateTable(2+len(plans), 0)
+	arguments.RawSetInt(1, glua.LString("now"))
+	arguments.RawSetInt(2, jobTable)
+	for i, plan := range plans {
+		arguments.RawSetInt(3+i, h.plan(plan))
+	}
+	if err := h.state.CallByParam(glua.P{Fn: h.main, NRet: 1, Protect: true}, keyTable, arguments); err != nil {
+		return nil, fmt.Errorf("running the script in-process: %w", err)
+	}
+	table := h.state.CheckTable(-1)
+	h.state.Pop(1)
+	reply := make([]int64, table.Len())
+	for i := range reply {
+		reply[i] = int64(table.RawGetInt(i + 1).(glua.LNumber))
+	}
+	return reply, nil
+}
+
+// call is redis.call.
+func (h *Host) call(state *glua.LState) int {
+	switch command := state.CheckString(1); command {
+	case "TIME":
+		reply := state.CreateTable(2, 0)
+		reply.RawSetInt(1, glua.LNumber(h.now/1000))
+		reply.RawSetInt(2, glua.LNumber(h.now%1000*1000))
+		state.Push(reply)
+	case "MGET":
+		count := state.GetTop() - 1
+		reply := state.CreateTable(count, 0)
+		for i := 1; i <= count; i++ {
+			if value, found := h.get(state.CheckInt(i + 1)); found {
+				reply.RawSetInt(i, glua.LString(value))
+			} else {
+				reply.RawSetInt(i, glua.LFalse)
+			}
+		}
+		state.Push(reply)
+	case "PSETEX":
+		ttl, err := strconv.ParseInt(state.CheckString(3), 10, 64)
+		if err != nil || ttl <= 0 {
+			state.ArgError(3, "invalid expire time")
+		}
+		h.set(state.CheckInt(2), state.CheckString(4), ttl)
+		return 0
+	default:
+		state.ArgError(1, "unknown command "+command)
+	}
+	return 1
+}

@@ -1,0 +1,145 @@
+package redislimit
+
+import (
+	"context"
+	"time"
+
+	"extauthz/pkg/limit"
+)
+
+// maxHeld bounds the requests that wait for their turn in leaky buckets.
+const maxHeld = 256
+
+// Take charges a request to every enforced limit, or to none. A leaky bucket may hold the call
+// until the request's turn.
+//
+// Take answers well before ctx's deadline, whatever Redis does. A charge whose reply came late or
+// never may have landed in Redis too, but is never sent twice. The error is ctx's, or says that
+// the charges are malformed; a denial is no error. The Decision's slices must not be changed.
+func (l *Limiter) Take(ctx context.Context, charges []limit.Charge) (limit.Decision, error) {
+	if len(charges) == 0 {
+		return limit.Decision{Allowed: true}, nil
+	}
+	if err := validate(charges); err != nil {
+		return limit.Decision{}, err
+	}
+	if err := ctx.Err(); err != nil {
+		return limit.Decision{}, err
+	}
+	t := l.newTaking(ctx, charges)
+	if t.maxHold > 0 {
+		defer l.holding.Add(-1)
+		if l.holding.Add(1) > maxHeld {
+			t.maxHold = 0
+		}
+	}
+
+	all := firstPicks(len(charges))
+	j := t.job(all)
+	defer j.release()
+	seal := l.denials.seal(j)
+	if d, found := l.denials.recall(seal, j, t.now); found {
+		return d, nil
+	}
+	t.outcomes = make([]limit.Outcome, len(charges))
+	var err error
+	if l.spansSlots(charges) {
+		err = l.takeAcrossSlots(&t)
+	} else {
+		err = l.takeInSlot(&t, all, j)
+	}
+	if err != nil {
+		return limit.Decision{}, err
+	}
+
+	d := t.decision()
+	if !d.Allowed {
+		l.denials.remember(seal, j, charges, d, t.now, l.now())
+	} else if d.Held > 0 && !l.simulated {
+		err = hold(ctx, d.Held)
+	}
+	return d, err
+}
+
+func (l *Limiter) newTaking(ctx context.Context, charges []limit.Charge) taking {
+	start := time.Now()
+	t := taking{charges: charges, now: start, deadline: start.Add(l.timeout)}
+	if l.simulated {
+		t.now = l.now()
+	}
+	for _, c := range charges {
+		for _, lim := range c.Limits {
+			if lim.Algorithm == limit.LeakyBucket {
+				t.maxHold = max(t.maxHold, lim.MaxDelay)
+			}
+		}
+	}
+	if deadline, bounded := ctx.Deadline(); bounded {
+		// The last quarter is for deciding without Redis, and for the answer's way back.
+		spare := max(deadline.Sub(start)/4*3, 0)
+		t.deadline, t.maxHold = start.Add(min(l.timeout, spare)), min(t.maxHold, spare)
+	}
+	return t
+}
+
+// takeInSlot decides the picked charges, whose job is j, in one script call.
+func (l *Limiter) takeInSlot(t *taking, picks []int, j *job) error {
+	if l.remote == nil {
+		return l.takeLocally(t, picks, j)
+	}
+	j.expires = t.deadline
+	reply, err := l.remote.do(j, t.deadline)
+	if err != nil {
+		return l.takeWithoutRedis(t, picks)
+	}
+	t.read(picks, reply, fromRedis)
+	for _, i := range picks {
+		l.bans.note(&t.charges[i], t.now, t.outcomes[i].Ban)
+	}
+	return nil
+}
+
+func (l *Limiter) takeLocally(t *taking, picks []int, j *job) error {
+	reply, err := l.local.do(j)
+	if err == nil {
+		t.read(picks, reply, l.instance)
+	}
+	return err
+}
+
+// takeWithoutRedis decides each picked charge by a ban already seen, or else by its policy's OnError.
+func (l *Limiter) takeWithoutRedis(t *taking, picks []int) error {
+	var counted []int
+	for _, i := range picks {
+		c, o := &t.charges[i], &t.outcomes[i]
+		o.Fallback, o.Ban = true, l.bans.left(c, t.now)
+		switch {
+		case o.Ban > 0:
+			o.Wait = o.Ban
+		case c.Policy.OnError == limit.Deny:
+			o.Unavailable = true
+		case c.Policy.OnError == limit.Local:
+			counted = append(counted, i)
+		}
+		t.denied = t.denied || o.Denied() && !c.Policy.Shadow
+	}
+	if len(counted) == 0 {
+		return nil
+	}
+	j := t.job(counted)
+	defer j.release()
+	return l.takeLocally(t, counted, j)
+}
+
+// hold waits for a request's turn, but lets it go in time for ctx's deadline.
+func hold(ctx context.Context, turn time.Duration) error {
+	if deadline, bounded := ctx.Deadline(); bounded {
+		turn = min(turn, time.Until(deadline)/8*7)
+	}
+	select {
+	case <-time.After(turn):
+		return nil
+	case <-ctx.Done():
+		return ctx.Err()
+	}
+}

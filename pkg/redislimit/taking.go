@@ -1,0 +1,108 @@
+package redislimit
+
+import (
+	"time"
+
+	"extauthz/pkg/limit"
+)
+
+// A taking is a request on its way to a decision. It turns charges into jobs, and replies into
+// outcomes, for all of the charges or for those picked by index.
+type taking struct {
+	charges  []limit.Charge
+	now      time.Time     // by the Limiter's clock
+	deadline time.Time     // when to stop waiting for Redis, by the real clock
+	maxHold  time.Duration // the longest that a leaky bucket may hold the request
+	// undoable asks for a receipt for every charge, so that each can be given back.
+	undoable bool
+
+	outcomes []limit.Outcome
+	denied   bool
+	held     time.Duration
+}
+
+var fewPicks = []int{0, 1, 2, 3, 4, 5, 6, 7}
+
+// firstPicks returns 0 to n-1, which must not be changed.
+func firstPicks(n int) []int {
+	picks := fewPicks[:min(n, len(fewPicks)):len(fewPicks)]
+	for len(picks) < n {
+		picks = append(picks, len(picks))
+	}
+	return picks
+}
+
+func (t *taking) wantsReceipt(c *limit.Charge) bool { return t.undoable || c.Policy.Provisional }
+
+func (t *taking) job(picks []int) *job {
+	j := newJob("take")
+	if t.denied {
+		j.text(`,"denied":true`)
+	}
+	j.text(`,"charges":[`)
+	group := 0
+	for n, i := range picks {
+		c := &t.charges[i]
+		if n > 0 {
+			j.text(",")
+		}
+		j.number(`{"cost":`, c.Cost)
+		j.limits(c, t.now, t.maxHold)
+		j.replies += 3 * len(c.Limits)
+		if t.wantsReceipt(c) {
+			j.text(`,"receipt":true`)
+			j.replies += 2 * len(c.Limits)
+		}
+		if n == 0 || t.charges[picks[n-1]].Policy.Name != c.Policy.Name {
+			group++
+		}
+		if c.Policy.Shadow {
+			j.number(`,"shadow":`, int64(group))
+		}
+		j.number(`,"ban":`, c.Policy.Ban.Milliseconds())
+		j.keys = append(j.keys, banKey(c.Policy.Name, c.ID))
+		j.replies++
+		j.text("}")
+	}
+	j.text("]}")
+	return j
+}
+
+// read takes in the reply to job(picks) from the store that origin names.
+func (t *taking) read(picks []int, reply []int64, origin uint64) {
+	for _, i := range picks {
+		c, o := &t.charges[i], &t.outcomes[i]
+		o.Quotas = make([]limit.Quota, len(c.Limits))
+		var marks []int64
+		for n := range o.Quotas {
+			wait := duration(reply[0])
+			o.Quotas[n] = limit.Quota{Wait: max(wait, 0), Remaining: reply[1], Reset: duration(reply[2])}
+			o.Wait = max(o.Wait, wait)
+			if !c.Policy.Shadow {
+				t.held = max(t.held, -wait)
+			}
+			if reply = reply[3:]; t.wantsReceipt(c) {
+				marks, reply = append(marks, reply[:2]...), reply[2:]
+			}
+		}
+		o.Ban, reply = duration(reply[0]), reply[1:]
+		o.Wait = max(o.Wait, o.Ban)
+		t.denied = t.denied || o.Wait > 0 && !c.Policy.Shadow
+		if len(marks) > 0 && marks[0] != 0 {
+			o.Receipt = newReceipt(origin, c, marks).encode()
+		}
+	}
+}
+
+func (t *taking) decision() limit.Decision {
+	d := limit.Decision{Allowed: !t.denied, Outcomes: t.outcomes}
+	if d.Allowed {
+		d.Held = t.held
+	}
+	for i, c := range t.charges {
+		if !c.Policy.Shadow {
+			d.RetryAfter = max(d.RetryAfter, t.outcomes[i].Wait)
+		}
+	}
+	return d
+}

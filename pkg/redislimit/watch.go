@@ -1,0 +1,59 @@
+package redislimit
+
+import (
+	"context"
+	"time"
+)
+
+// How often a server is probed.
+const (
+	probeWhileDown = 200 * time.Millisecond
+	probeWhileUp   = time.Second
+)
+
+// watch keeps the shard's health true until ctx ends, or until its server loses the sample's slot.
+func (s *shard) watch(ctx context.Context) {
+	probed := time.Now()
+	for pause(ctx, probeWhileDown) {
+		down := s.health.errOr(nil) != nil
+		if cluster := s.link.cluster; cluster != nil {
+			if down {
+				// The client would go on choosing a dead primary until its map grew old.
+				cluster.ReloadState(ctx)
+			}
+			if owner, err := s.remote.shardFor(s.link, s.sample); err == nil && owner != s {
+				s.retire(ctx, owner)
+				return
+			}
+		}
+		if down || time.Since(probed) >= probeWhileUp {
+			s.probe()
+			probed = time.Now()
+		}
+	}
+}
+
+// probe runs the script, with a write, so that it fails for every reason that a decision would.
+func (s *shard) probe() {
+	j := newJob("clear")
+	defer j.release()
+	j.text(`,"count":1}`)
+	j.keys = append(j.keys, banKey("/probe", s.sample))
+	round := newRound(s)
+	round.add(j)
+	well := round.run()
+	<-j.done
+	if shed := s.shed.Swap(false); well {
+		s.health.pass(shed)
+	}
+}
+
+// retire forgets the shard. If its server still owns other slots, their next job starts a new one.
+func (s *shard) retire(ctx context.Context, successor *shard) {
+	s.remote.shards.CompareAndDelete(s.health.address, s)
+	if s.health.errOr(nil) != nil {
+		s.health.log.Info("redis shard has failed over", "from", s.health.address, "to", successor.health.address)
+	}
+	// The workers stay a moment, for jobs that were routed here just before.
+	pause(ctx, s.remote.target.ioTimeout())
+}
