@@ -29,7 +29,8 @@ demo: build envoy ## Send a few requests through Envoy, until one is denied
 	@$(WITH_BINARY) go run ./internal/demo
 
 run: build envoy ## Leave Envoy and extauthz running, for curl
-	@$(WITH_BINARY) go run ./internal/demo -stay
+	@go build -o $(TOOLS)/demo ./internal/demo
+	@$(WITH_BINARY) exec $(TOOLS)/demo -stay
 
 # -count=1, since Go's test cache cannot see the servers and the binary that tests run.
 test: build envoy redis chromium ## Run the tests, with the race detector
@@ -50,7 +51,7 @@ test-servers: | $(REDIS_6) $(REDIS_8) $(VALKEY) ## Run the store's tests on Redi
 test-chart: build envoy redis | $(HELM) $(APISERVER) $(KUBECTL) $(ETCD) $(COMPOSE) ## Test the Helm chart on a real API server, and the compose file
 	$(WITH_BINARY) HELM=$(HELM)/bin/helm KUBE_APISERVER=$(APISERVER)/bin/kube-apiserver \
 	KUBECTL=$(KUBECTL)/bin/kubectl ETCD=$(ETCD)/bin/etcd DOCKER_COMPOSE=$(COMPOSE)/bin/docker-compose \
-	go test -tags chart -count=1 -run 'TestChart|TestCompose' ./internal/deploytest
+	go test -tags chart -count=1 ./internal/deploytest
 
 soak: build envoy redis ## Run ten minutes of load, reloads and faults
 	$(WITH_BINARY) go test -tags soak -timeout 20m -v -run TestSoak ./internal/e2e
@@ -100,5 +101,6 @@ $(TOOLS)/golangci-lint-%/golangci-lint:
 	GOBIN=$(@D) go install github.com/golangci/golangci-lint/v2/cmd/golangci-lint@$*
 
 $(REDIS_6) $(REDIS_8) $(VALKEY) $(HELM) $(APISERVER) $(KUBECTL) $(ETCD) $(COMPOSE) $(GORELEASER):
-	@command -v micromamba >/dev/null || { echo "this target installs $(@F) from conda-forge: please install micromamba"; false; }
-	micromamba create --quiet --yes --prefix $@ --channel conda-forge $(subst @,=,$(@F)) || { rm -rf $@; false; }
+	@command -v micromamba >/dev/null || { echo "$(@F) comes from conda-forge: please install micromamba"; false; }
+	@echo "Installing $(@F) from conda-forge under .tools/"
+	@micromamba create --quiet --yes --prefix $@ --channel conda-forge $(subst @,=,$(@F)) || { rm -rf $@; false; }

@@ -3,6 +3,7 @@ package testbed
 import (
 	"errors"
 	"fmt"
+	"io"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -106,6 +107,13 @@ func (p *Process) Exited() bool {
 // Output returns what the process has written to stdout and stderr.
 func (p *Process) Output() string { return p.out.String() }
 
+// Relay copies the process's output to w from now on.
+func (p *Process) Relay(w io.Writer) {
+	p.out.mu.Lock()
+	defer p.out.mu.Unlock()
+	p.out.relay = w
+}
+
 // WaitFor waits until the output holds text, and returns the first whole line
 // that does. It fails at once if the process exits first.
 func (p *Process) WaitFor(text string) string {
@@ -177,8 +185,9 @@ func (p *Process) lastWords() string {
 
 // output collects a process's output, forgetting the oldest beyond maxOutput.
 type output struct {
-	mu   sync.Mutex
-	data []byte
+	mu    sync.Mutex
+	data  []byte
+	relay io.Writer
 }
 
 func (o *output) Write(b []byte) (int, error) {
@@ -187,6 +196,9 @@ func (o *output) Write(b []byte) (int, error) {
 	o.data = append(o.data, b...)
 	if len(o.data) > 2*maxOutput {
 		o.data = append(o.data[:0], o.data[len(o.data)-maxOutput:]...)
+	}
+	if o.relay != nil {
+		return o.relay.Write(b)
 	}
 	return len(b), nil
 }
