@@ -1,0 +1,59 @@
+package fields
+
+import (
+	"strings"
+
+	"extauthz/pkg/rules/internal/text"
+)
+
+// Form finds a field in a query or a URL-encoded form.
+func Form(a *text.Arena, form string, name *Name, sink Sink) {
+	s := search{name: name}
+	for pair := range strings.SplitSeq(form, "&") {
+		sent, value, _ := strings.Cut(pair, "=")
+		if wanted, inside := s.wants(text.Trim(a.UnescapeForm(sent))); inside {
+			sink.Value(Object)
+		} else if wanted {
+			sink.Value(a.UnescapeForm(value))
+		}
+	}
+	s.finish(sink)
+}
+
+// Cookie finds a cookie in a Cookie header. Unless asSent is set, a comma ends
+// a cookie too, since Envoy joins two headers so, and values are unquoted and decoded.
+func Cookie(a *text.Arena, header, name string, asSent bool, sink Sink) {
+	var s search
+	find := func(pair string) (string, bool) {
+		sent, value, _ := strings.Cut(pair, "=")
+		if sent = text.Trim(sent); !strings.EqualFold(a.Unescape(sent, nil), name) {
+			return "", false
+		}
+		s.found, s.exact = true, s.exact || sent == name
+		return text.Trim(value), true
+	}
+	for cookie := range strings.SplitSeq(header, ";") {
+		whole, ok := find(cookie)
+		if asSent {
+			if ok {
+				sink.Value(whole)
+			}
+			continue
+		}
+		for pair := range strings.SplitSeq(cookie, ",") {
+			if value, ok := find(pair); ok {
+				sink.Value(CookieValue(a, value))
+			}
+		}
+		if ok {
+			sink.Also(whole)
+			sink.Also(CookieValue(a, whole))
+		}
+	}
+	s.finish(sink)
+}
+
+// CookieValue drops the quotes around a cookie's value, and decodes it.
+func CookieValue(a *text.Arena, value string) string {
+	return a.Unescape(strings.Trim(value, `"`), nil)
+}

@@ -1,0 +1,131 @@
+package rules
+
+import (
+	"net/netip"
+	"regexp"
+	"strings"
+
+	"extauthz/pkg/rules/internal/urlpath"
+)
+
+// An operator is how a literal is compared with a value.
+type operator uint8
+
+const (
+	opEqual operator = iota
+	opPrefix
+	opSuffix
+	opContains
+	opRegex
+	opPresent
+	opPattern
+	opNetwork
+)
+
+// A literal is one value of a condition, normalised as its attribute's values are.
+type literal struct {
+	op operator
+	// For a regex, cased is its source and canonical is what every match starts with.
+	cased, canonical string
+	network          netip.Prefix
+	pattern          *urlpath.Pattern
+	regex, anyCase   *regexp.Regexp // anyCase only if the attribute folds
+}
+
+// fits compares one value that is not a set.
+func (r *reader) fits(a *attribute, l *literal, v *reading) truth {
+	switch l.op {
+	case opPresent:
+		return yes
+	case opNetwork:
+		return truthOf(l.network.Contains(v.addr), false)
+	case opPattern:
+		exact := l.pattern.Match(v.cased)
+		return truthOf(exact, !exact && (a.folds() || a.lower) && l.pattern.MatchFolded(v.canonical))
+	}
+	t := l.fitsText(a, v.cased, v.canonical)
+	switch {
+	case t == yes || l.op == opEqual:
+	case a.source == fromPath && v.cased != "/": // a trailing slash makes no difference
+		t = max(t, l.fitsText(a, r.arena.Concat(v.cased, "/"), r.arena.Concat(v.canonical, "/")))
+	case a.hasScheme():
+		t = l.fitsText(a, r.respellScheme(v.cased, l.cased), "")
+	}
+	return t
+}
+
+func truthOf(must, may bool) truth {
+	switch {
+	case must:
+		return yes
+	case may:
+		return maybe
+	}
+	return no
+}
+
+func (l *literal) fitsText(a *attribute, cased, canonical string) truth {
+	if l.compare(cased, l.cased, l.regex) {
+		return yes
+	}
+	if !a.folds() {
+		return no
+	}
+	// A regex such as [^A-Z]+ can refuse a value when it ignores case, and take it folded.
+	return truthOf(false, l.compare(canonical, l.canonical, l.anyCase) || l.op == opRegex && l.regex.MatchString(canonical))
+}
+
+func (l *literal) compare(value, want string, regex *regexp.Regexp) bool {
+	switch l.op {
+	case opPrefix:
+		return strings.HasPrefix(value, want)
+	case opSuffix:
+		return strings.HasSuffix(value, want)
+	case opContains:
+		return strings.Contains(value, want)
+	case opRegex:
+		return regex.MatchString(value)
+	}
+	return value == want
+}
+
+// respellScheme writes a value's authorization scheme in the letter case that a literal has it in.
+func (r *reader) respellScheme(value, literal string) string {
+	scheme, credentials := cutScheme(value)
+	for i := 0; scheme != "" && i+len(scheme) <= len(literal); i++ {
+		if spelled := literal[i : i+len(scheme)]; strings.EqualFold(spelled, scheme) {
+			return r.arena.Concat(spelled, " ", credentials)
+		}
+	}
+	return value
+}
+
+// token returns what a table can find the literal by. Every value that may fit the literal finds the token.
+func (l *literal) token(a *attribute) (token, bool) {
+	switch {
+	case l.op == opNetwork:
+		return token{op: opNetwork, network: l.network}, true
+	case l.op == opPattern:
+		segments := l.pattern.Folded
+		if !a.folds() && !a.lower {
+			segments = l.pattern.Exact
+		}
+		var path strings.Builder
+		for _, segment := range segments {
+			path.WriteString("/" + segment)
+		}
+		return token{op: opPattern, text: path.String(), open: l.pattern.Open}, true
+	case l.op == opEqual:
+		return token{op: opEqual, text: l.canonical}, true
+	case l.op == opContains || l.op == opPresent || a.hasScheme():
+		return token{}, false
+	}
+	t := token{op: opPrefix, text: l.canonical}
+	if l.op == opSuffix {
+		t.op = opSuffix
+	}
+	if a.source == fromPath {
+		t.text = strings.TrimSuffix(t.text, "/")
+	}
+	return t, t.text != ""
+}

@@ -1,0 +1,50 @@
+package rules
+
+import (
+	"strings"
+
+	"extauthz/pkg/rules/internal/clientip"
+)
+
+// A Set is the rules of some files, ready to match. It is safe for concurrent use,
+// and nothing that it hands out may be changed.
+type Set struct {
+	rules    []*Rule
+	byName   map[string]*Rule // in lower case
+	index    *index
+	issuers  []Issuer
+	clientIP clientSource
+}
+
+// A clientSource is the client_ip setting. Its zero value is the peer.
+type clientSource struct {
+	header string // holds the client's address itself
+	trust  clientip.Trust
+}
+
+// An Issuer is one entry of the jwt setting: whose bearer tokens to verify, and with which keys.
+type Issuer struct {
+	Issuer string
+	// Audiences is empty if a token for any audience will do.
+	Audiences []string
+	// One of JWKSURL and JWKSFile is set. A relative file is already joined to its rules file's folder.
+	JWKSURL, JWKSFile string
+}
+
+// Rules returns the rules in the order of their files.
+func (s *Set) Rules() []*Rule { return s.rules }
+
+// Rule returns the rule with this name, in any letter case, or nil.
+func (s *Set) Rule(name string) *Rule { return s.byName[strings.ToLower(name)] }
+
+// Issuers returns the jwt setting.
+func (s *Set) Issuers() []Issuer { return s.issuers }
+
+// ClientIPHeader names the header that the ip attribute reads, in lower case.
+// It is empty if the client is the peer.
+func (s *Set) ClientIPHeader() string {
+	if s.clientIP.trust.Hops > 0 || len(s.clientIP.trust.Proxies) > 0 {
+		return "x-forwarded-for"
+	}
+	return s.clientIP.header
+}
