@@ -18,6 +18,9 @@ const (
 	fallbackBudget = 24 << 20
 )
 
+// maxQueuedLocally bounds the jobs that wait for the script: about a tenth of a second's work.
+const maxQueuedLocally = 32768
+
 // local runs jobs in this process. It has no goroutine: a caller that finds the script idle runs
 // it, for its own job and all that have queued, and then wakes the next in line to do the same.
 type local struct {
@@ -67,6 +70,10 @@ var errYourTurn = errors.New("this job is next")
 // do runs a job, and returns its reply.
 func (l *local) do(j *job) ([]int64, error) {
 	l.mu.Lock()
+	if len(l.queue) == maxQueuedLocally {
+		l.mu.Unlock()
+		return nil, errOverloaded
+	}
 	l.queue = append(l.queue, j)
 	busy := l.running
 	l.running = true

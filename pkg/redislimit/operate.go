@@ -14,6 +14,10 @@ func (l *Limiter) Usage(c limit.Charge) (limit.Outcome, error) {
 		return limit.Outcome{}, err
 	}
 	c.Policy = &limit.Policy{Name: c.Policy.Name}
+	return l.look(c)
+}
+
+func (l *Limiter) look(c limit.Charge) (limit.Outcome, error) {
 	t := taking{charges: []limit.Charge{c}, outcomes: make([]limit.Outcome, 1), now: l.now(), maxHold: limit.MaxWindow, denied: true}
 	j := t.job(firstPicks(1))
 	defer j.release()

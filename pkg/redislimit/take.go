@@ -2,6 +2,7 @@ package redislimit
 
 import (
 	"context"
+	"errors"
 	"time"
 
 	"extauthz/pkg/limit"
@@ -101,6 +102,13 @@ func (l *Limiter) takeInSlot(t *taking, picks []int, j *job) error {
 
 func (l *Limiter) takeLocally(t *taking, picks []int, j *job) error {
 	reply, err := l.local.do(j)
+	if errors.Is(err, errOverloaded) {
+		// There is nowhere left to count, so a policy either denies or lets the request by.
+		for _, i := range picks {
+			t.fallBack(i, 0)
+		}
+		return nil
+	}
 	if err == nil {
 		t.read(picks, reply, l.instance)
 	}
@@ -111,17 +119,11 @@ func (l *Limiter) takeLocally(t *taking, picks []int, j *job) error {
 func (l *Limiter) takeWithoutRedis(t *taking, picks []int) error {
 	var counted []int
 	for _, i := range picks {
-		c, o := &t.charges[i], &t.outcomes[i]
-		o.Fallback, o.Ban = true, l.bans.left(c, t.now)
-		switch {
-		case o.Ban > 0:
-			o.Wait = o.Ban
-		case c.Policy.OnError == limit.Deny:
-			o.Unavailable = true
-		case c.Policy.OnError == limit.Local:
+		c := &t.charges[i]
+		ban := l.bans.left(c, t.now)
+		if t.fallBack(i, ban); ban == 0 && c.Policy.OnError == limit.Local {
 			counted = append(counted, i)
 		}
-		t.denied = t.denied || o.Denied() && !c.Policy.Shadow
 	}
 	if len(counted) == 0 {
 		return nil

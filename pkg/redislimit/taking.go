@@ -94,6 +94,13 @@ func (t *taking) read(picks []int, reply []int64, origin uint64) {
 	}
 }
 
+// fallBack starts a charge's outcome for when its counters are out of reach, given any ban known of.
+func (t *taking) fallBack(i int, ban time.Duration) {
+	p, o := t.charges[i].Policy, &t.outcomes[i]
+	*o = limit.Outcome{Fallback: true, Ban: ban, Wait: ban, Unavailable: ban == 0 && p.OnError == limit.Deny}
+	t.denied = t.denied || o.Denied() && !p.Shadow
+}
+
 func (t *taking) decision() limit.Decision {
 	d := limit.Decision{Allowed: !t.denied, Outcomes: t.outcomes}
 	if d.Allowed {

@@ -1,0 +1,31 @@
+package main
+
+import (
+	"fmt"
+
+	"github.com/spf13/cobra"
+
+	"extauthz/internal/reload"
+)
+
+func validateCommand() *cobra.Command {
+	return &cobra.Command{
+		Use:     "validate PATH",
+		Short:   "Check a rules file or folder",
+		Long:    "Check a rules file, or a folder of them. Each mistake is listed as file:line:column, with what to write.",
+		Example: "  extauthz validate rules.yaml",
+		Args:    cobra.ExactArgs(1),
+		RunE: func(c *cobra.Command, args []string) error {
+			set, err := reload.Load(args[0])
+			if err != nil {
+				return err
+			}
+			noun := "rules"
+			if len(set.Rules()) == 1 {
+				noun = "rule"
+			}
+			_, err = fmt.Fprintf(c.OutOrStdout(), "%s: ok, %d %s\n", args[0], len(set.Rules()), noun)
+			return err
+		},
+	}
+}
