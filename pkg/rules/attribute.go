@@ -49,6 +49,10 @@ type attribute struct {
 	exact, lower, digits bool
 	// scope has the path patterns that give route and path.NAME their values.
 	scope selector
+	// routes, for route, finds a pattern's text by its [routeName].
+	routes map[string]string
+	// local means that scope is one clause, so that no other clause has this attribute.
+	local bool
 }
 
 // An expression is "a or b": the first attribute that is present.

@@ -67,7 +67,8 @@ func (m *Match) closestFailure(s selector) (closest *FailedCondition) {
 	for _, c := range s {
 		failed := slices.DeleteFunc(slices.Clone(c), func(one *condition) bool { return m.judgeCondition(one).most != no })
 		f := &FailedCondition{Attribute: failed[0].subject.String(), Condition: failed[0].text, Seen: m.seen(failed[0].subject)}
-		f.NearMiss = len(failed) == 1 && (len(c) > 1 || failed[0].nearly(f.Seen))
+		telling := slices.ContainsFunc(c, func(one *condition) bool { return one != failed[0] && one.subject.dearest() != fromMethod })
+		f.NearMiss = len(failed) == 1 && (telling || failed[0].nearly(f.Seen))
 		if closest == nil || len(failed) < fewest || f.NearMiss && !closest.NearMiss {
 			closest, fewest = f, len(failed)
 		}

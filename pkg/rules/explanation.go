@@ -67,7 +67,7 @@ type FailedCondition struct {
 	Condition string `json:"condition"`
 	// Seen has the attribute's values in the request. It is empty if there are none.
 	Seen []string `json:"seen"`
-	// NearMiss means that only this condition failed, and that either another
-	// one held or the value seen is nearly the one wanted.
+	// NearMiss means that only this condition failed, and that either one on something
+	// other than the method held, or the value seen is nearly the one wanted.
 	NearMiss bool `json:"near_miss"`
 }

@@ -71,7 +71,7 @@ func (a *attribute) plainValues(s string) []string {
 	case a.source == fromPath:
 		return []string{urlpath.Read(&arena, s).Canonical}
 	case a.source == fromRoute:
-		if route, err := findRoute(a.scope, s); err == nil {
+		if route, err := a.findRoute(s); err == nil {
 			return []string{route}
 		}
 		return a.routesOf(urlpath.Read(&arena, s).Canonical)

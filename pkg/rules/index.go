@@ -101,7 +101,7 @@ func filtersOf(c clause) (filters []filter) {
 	complete := true
 	for _, one := range c {
 		a := one.subject[0]
-		f, ok := filter{attribute: a}, !one.negated && len(one.subject) == 1 && a.scope == nil && (complete || a.source < fromQuery)
+		f, ok := filter{attribute: a}, !one.negated && len(one.subject) == 1 && !a.local && (complete || a.source < fromQuery)
 		for i := 0; ok && i < len(one.tests[0].literals); i++ {
 			var k token
 			k, ok = one.tests[0].literals[i].token(a)

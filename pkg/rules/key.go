@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"extauthz/pkg/limit"
+	"extauthz/pkg/rules/internal/text"
 )
 
 // maxKeys bounds the counters that one request can touch under one rule.
@@ -42,7 +43,10 @@ type builtKey struct {
 }
 
 func (b *keyBuilder) reset() {
-	b.bytes, b.callers, b.built = reuse(b.bytes), reuse(b.callers), b.built[:0]
+	if cap(b.bytes) > text.KeptBytes {
+		b.bytes = nil
+	}
+	b.bytes, b.callers, b.built = b.bytes[:0], reuse(b.callers), b.built[:0]
 }
 
 // callers returns every value that the request gives a key.

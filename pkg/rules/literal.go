@@ -49,7 +49,7 @@ func (r *reader) fits(a *attribute, l *literal, v *reading) truth {
 	case a.source == fromPath && v.cased != "/": // a trailing slash makes no difference
 		t = max(t, l.fitsText(a, r.arena.Concat(v.cased, "/"), r.arena.Concat(v.canonical, "/")))
 	case a.hasScheme():
-		t = l.fitsText(a, r.respellScheme(v.cased, l.cased), "")
+		t = truthOf(r.fitsRespelled(l, v.cased), false)
 	}
 	return t
 }
@@ -89,15 +89,18 @@ func (l *literal) compare(value, want string, regex *regexp.Regexp) bool {
 	return value == want
 }
 
-// respellScheme writes a value's authorization scheme in the letter case that a literal has it in.
-func (r *reader) respellScheme(value, literal string) string {
+// fitsRespelled tries a value's authorization scheme in the letter case that the literal has it in, or else capitalised.
+func (r *reader) fitsRespelled(l *literal, value string) bool {
 	scheme, credentials := cutScheme(value)
-	for i := 0; scheme != "" && i+len(scheme) <= len(literal); i++ {
-		if spelled := literal[i : i+len(scheme)]; strings.EqualFold(spelled, scheme) {
-			return r.arena.Concat(spelled, " ", credentials)
+	if scheme == "" {
+		return false
+	}
+	for i := 0; i+len(scheme) <= len(l.cased); i++ {
+		if spelled := l.cased[i : i+len(scheme)]; strings.EqualFold(spelled, scheme) {
+			return l.compare(r.arena.Concat(spelled, " ", credentials), l.cased, l.regex)
 		}
 	}
-	return value
+	return l.compare(r.arena.Concat(r.arena.Upper(value[:1]), value[1:]), l.cased, l.regex)
 }
 
 // token returns what a table can find the literal by. Every value that may fit the literal finds the token.
@@ -124,8 +127,9 @@ func (l *literal) token(a *attribute) (token, bool) {
 	if l.op == opSuffix {
 		t.op = opSuffix
 	}
-	if a.source == fromPath {
-		t.text = strings.TrimSuffix(t.text, "/")
+	if bare, ok := strings.CutSuffix(t.text, "/"); ok && a.source == fromPath {
+		// The slash may be the one that a path is tried with.
+		return token{op: opPrefix, text: bare}, bare != "" && l.op != opSuffix
 	}
 	return t, t.text != ""
 }

@@ -32,7 +32,7 @@ func Parse(files ...File) (*Set, error) {
 		set:   &Set{byName: map[string]*Rule{}},
 		files: files, mistakes: map[mistake]bool{}, settings: map[string]place{},
 		attributes: map[string]*attribute{}, expressions: map[string]expression{}, keys: map[string]*key{},
-		regexes: map[string]*compiledRegex{}, reachBudget: reachBudget,
+		routed: map[string]*attribute{}, regexes: map[string]*compiledRegex{}, reachBudget: reachBudget,
 	}
 	// Rules need the settings, which may be in any file.
 	tops := make([]fieldSet, len(files))
@@ -88,6 +88,7 @@ type parser struct {
 	attributes  map[string]*attribute
 	expressions map[string]expression
 	keys        map[string]*key
+	routed      map[string]*attribute // those bound to the rule in hand
 	regexes     map[string]*compiledRegex
 
 	regexSteps  int

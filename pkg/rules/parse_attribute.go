@@ -32,9 +32,8 @@ var (
 	}
 )
 
-// parseExpression reads "a or b". scope has the patterns that route and path.NAME may refer to.
-// The result is empty after a mistake.
-func (p *parser) parseExpression(n *yaml.Node, s string, scope selector) expression {
+// parseExpression reads "a or b". The result is empty after a mistake.
+func (p *parser) parseExpression(n *yaml.Node, s string, in patternScope) expression {
 	if e, ok := p.expressions[s]; ok {
 		return e
 	}
@@ -48,7 +47,10 @@ func (p *parser) parseExpression(n *yaml.Node, s string, scope selector) express
 		}
 		if !a.isRouted() {
 			e[i] = intern(p.attributes, a.String(), a)
-		} else if err := a.bind(scope); !p.brokenMatch && !p.check(n, err) {
+		} else if e[i], err = p.bind(a, in); err != nil {
+			if !p.brokenMatch {
+				p.check(n, err)
+			}
 			return nil
 		}
 	}
@@ -56,28 +58,6 @@ func (p *parser) parseExpression(n *yaml.Node, s string, scope selector) express
 		p.expressions[s] = e
 	}
 	return e
-}
-
-func (a *attribute) isRouted() bool { return a.source == fromSegment || a.source == fromRoute }
-
-// bind gives route or path.NAME its patterns.
-func (a *attribute) bind(scope selector) error {
-	a.scope = scope
-	var names []string
-	for pattern := range scope.patterns() {
-		if a.source == fromRoute || slices.Contains(pattern.Names, a.name) {
-			return nil
-		}
-		names = append(names, pattern.Names...)
-	}
-	if a.source == fromRoute {
-		return errors.New("`route` needs path patterns in the rule's `match`; add them, or use `path`")
-	}
-	advice := "add it to one, as in " + text.Quote("path: /users/{"+a.name+"}")
-	if near := text.Closest(a.name, names); near != "" {
-		advice = "did you mean " + text.Quote("path."+near) + "?"
-	}
-	return fmt.Errorf("no path pattern in the rule's `match` has %s; %s", text.Quote("{"+a.name+"}"), advice)
 }
 
 func parseAlternatives(s string) (e expression, err error) {
@@ -157,7 +137,7 @@ func (a *attribute) checkName() error {
 	case fromHeader:
 		a.name = strings.ToLower(a.name)
 		if a.name == "host" || a.name == ":authority" {
-			return fmt.Errorf("%s does not arrive as a header; write `host`", text.Quote(a.name))
+			return fmt.Errorf("%s is never sent by Envoy; write `host`", text.Quote(a.bareName()))
 		}
 		if !httpguts.ValidHeaderFieldName(a.name) {
 			return fmt.Errorf("%s is not a header's name; write letters, digits and hyphens, as in `header.x-api-key`", text.Quote(a.name))

@@ -2,14 +2,12 @@ package rules
 
 import (
 	"cmp"
-	"iter"
 	"slices"
 	"strings"
 
 	"gopkg.in/yaml.v3"
 
 	"extauthz/pkg/rules/internal/text"
-	"extauthz/pkg/rules/internal/urlpath"
 )
 
 // parseSelector reads match or unless. scope is the rule's match, or nil if this is it.
@@ -33,17 +31,13 @@ func (p *parser) parseClause(n *yaml.Node, scope selector) (c clause) {
 		if p.mentionsRoute(n.Content[i].Value) {
 			routed = append(routed, i)
 		} else {
-			c = p.appendCondition(c, n.Content[i], n.Content[i+1], nil, names)
+			c = p.appendCondition(c, n.Content[i], n.Content[i+1], patternScope{}, names)
 		}
 	}
 	p.brokenMatch = wasBroken || p.reports > before
-	own := selector{slices.Clip(c)}
+	in := patternScope{scope, slices.Clone(c)}
 	for _, i := range routed {
-		from := own
-		if e, _ := parseAlternatives(n.Content[i].Value); scope != nil && !own.binds(e) {
-			from = scope
-		}
-		c = p.appendCondition(slices.Clone(c), n.Content[i], n.Content[i+1], from, names)
+		c = p.appendCondition(c, n.Content[i], n.Content[i+1], in, names)
 	}
 	p.brokenMatch = wasBroken
 	slices.SortStableFunc(c, func(a, b *condition) int { return cmp.Compare(a.subject.dearest(), b.subject.dearest()) })
@@ -58,32 +52,11 @@ func (p *parser) mentionsRoute(name string) bool {
 	return slices.ContainsFunc(e, (*attribute).isRouted)
 }
 
-// binds reports whether the selector's patterns serve all of an expression's path.NAME. A route is always the rule's.
-func (s selector) binds(e expression) bool {
-	return !slices.ContainsFunc(e, func(a *attribute) bool {
-		return a.source == fromRoute || a.source == fromSegment && a.bind(s) != nil
-	})
-}
-
-// patterns yields the path patterns that give route and path.NAME their values.
-func (s selector) patterns() iter.Seq[*urlpath.Pattern] {
-	return func(yield func(*urlpath.Pattern) bool) {
-		for _, c := range s {
-			t := c.routes()
-			for i := 0; t != nil && i < len(t.literals); i++ {
-				if pattern := t.literals[i].pattern; pattern != nil && !yield(pattern) {
-					return
-				}
-			}
-		}
-	}
-}
-
 // maxConditions bounds the conditions of one map.
 const maxConditions = 64
 
 // appendCondition adds one line of a clause, unless it has a mistake. names has the attributes so far.
-func (p *parser) appendCondition(to clause, name, value *yaml.Node, scope selector, names map[string]*yaml.Node) clause {
+func (p *parser) appendCondition(to clause, name, value *yaml.Node, in patternScope, names map[string]*yaml.Node) clause {
 	if _, known := p.expressions[name.Value]; !known && misplaced(name.Value) != "" {
 		if _, err := parseAttribute(name.Value); err != nil && !slices.Contains(sourceNames[:], strings.ToLower(name.Value)+".") {
 			p.errorf(name, "%s is not an attribute; %s", text.Quote(name.Value), misplaced(name.Value))
@@ -91,7 +64,7 @@ func (p *parser) appendCondition(to clause, name, value *yaml.Node, scope select
 		}
 	}
 	before := p.reports
-	c := &condition{subject: p.parseExpression(name, name.Value, scope)}
+	c := &condition{subject: p.parseExpression(name, name.Value, in)}
 	if len(c.subject) == 0 || !p.hasValue(name, value) {
 		return to
 	}
@@ -189,6 +162,9 @@ func (p *parser) addLiteral(c *condition, op operator, n *yaml.Node) string {
 	}
 	for i := 0; ok && i < len(c.tests); i++ {
 		t := &c.tests[i]
+		if t.attribute.source == fromJWT && op == opEqual && n.Style == 0 && strings.Contains(s, ", ") {
+			p.errorf(n, "%s looks like several values; write them as a list in `[ ]`, or put it in quotes if it is one", text.Quote(s))
+		}
 		l, err := p.newLiteral(t.attribute, op, s)
 		ok, t.literals = p.check(n, err), append(t.literals, l)
 	}

@@ -209,7 +209,7 @@ func (p *parser) choice(n *yaml.Node, what string, words []string) int {
 	s, ok := p.word(n, what)
 	i := findWord(words, s)
 	if ok && i < 0 {
-		p.errorf(n, "unknown %s %s; %s", what, text.Quote(s), text.Advise(s, words))
+		p.errorf(n, "unknown %s %s; %s", strings.Trim(what, "`"), text.Quote(s), text.Advise(s, words))
 	}
 	return max(i, 0)
 }

@@ -13,6 +13,7 @@ const reachBudget = 10_000_000
 
 // checkOverrides reports the overrides that can never hold. It proves what it reports, and may miss some.
 func (p *parser) checkOverrides(r *Rule, nodes []*yaml.Node) {
+	p.reachBudget = max(p.reachBudget, 200*len(r.overrides)) // a huge rule leaves the next ones a share
 	for i, o := range r.overrides {
 		earlier := slices.IndexFunc(r.overrides[:i], func(e override) bool { return p.reachBudget < 0 || p.covers(e.match, o.match) })
 		switch {

@@ -53,6 +53,7 @@ func (p *parser) parseRule(n *yaml.Node, defaults *Rule) {
 	p.set.rules = append(p.set.rules, r)
 	p.parseName(r, n, f)
 
+	clear(p.routed)
 	beforeMatch := p.reports
 	r.match = p.parseSelector(f.get("match"), "`match`", nil)
 	// What a broken match fails to offer is not a mistake of its own.
@@ -99,7 +100,7 @@ func (p *parser) parseKey(n *yaml.Node, scope selector) *key {
 	k, scoped := &key{}, false
 	for _, item := range p.items(n, "`key`") {
 		if s, ok := p.word(item, "a part of `key`"); ok {
-			e := p.parseExpression(item, s, scope)
+			e := p.parseExpression(item, s, patternScope{rule: scope})
 			k.parts, scoped = append(k.parts, e), scoped || slices.ContainsFunc(e, (*attribute).isRouted)
 		}
 	}

@@ -81,7 +81,7 @@ func (p *parser) parseFixedLimit(n *yaml.Node, s string, shape limit.Limit) []li
 }
 
 func (p *parser) parseLimitSource(n *yaml.Node, s string) expression {
-	e := p.parseExpression(n, s, nil)
+	e := p.parseExpression(n, s, patternScope{})
 	for _, a := range e {
 		if a.source != fromJWT && a.source != fromContext && a.source != fromMetadata {
 			p.errorf(n, "%s would let clients choose their own limit; read it from a `jwt`, `context` or `metadata` attribute, or use `overrides`", text.Quote(a.String()))
@@ -101,7 +101,7 @@ func (p *parser) parseCost(n *yaml.Node, s string, scope selector) *cost {
 		p.check(n, err)
 	}
 	if from != "" {
-		c.from = p.parseExpression(n, from, scope)
+		c.from = p.parseExpression(n, from, patternScope{rule: scope})
 	}
 	for _, a := range c.from {
 		if a.source <= fromPath || a.source == fromIP || a.source == fromRoute || a.source == fromPrincipal {

@@ -132,7 +132,7 @@ func (m *Match) costOf(c *cost) (largest int64, p *problem) {
 	}
 	absent, p := m.each(c.from, unkeyed, func(term int, v *reading) bool {
 		n, ok := readCost(v.cased)
-		if ok && c.from[term].kind() != limit.Verified {
+		if c.from[term].kind() != limit.Verified {
 			n = max(n, 1)
 		}
 		largest = max(largest, n)

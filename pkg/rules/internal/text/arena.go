@@ -12,12 +12,12 @@ import (
 // A method returns its argument itself if that needs no change. The zero value is ready to use.
 type Arena struct{ buf []byte }
 
-// keptBytes is the most that an arena carries over, so that one huge request does not pin its memory.
-const keptBytes = 64 << 10
+// KeptBytes is the most scratch space to carry over, so that one huge request does not pin its memory.
+const KeptBytes = 64 << 10
 
 // Reset lets the arena's strings be overwritten.
 func (a *Arena) Reset() {
-	if cap(a.buf) > keptBytes {
+	if cap(a.buf) > KeptBytes {
 		a.buf = nil
 	}
 	a.buf = a.buf[:0]

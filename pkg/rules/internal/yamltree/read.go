@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"regexp"
 	"unicode/utf8"
 
 	"golang.org/x/text/encoding/unicode"
@@ -89,8 +90,14 @@ func toText(data []byte) ([]byte, []Problem) {
 		}
 		i += size
 	}
+	if bytes.Contains(data, []byte("\t")) {
+		data = idleTabs.ReplaceAll(data, []byte(" $1"))
+	}
 	return data, nil
 }
+
+// idleTabs finds tabs that start a blank line or a comment. They mean nothing, but yaml.v3 refuses them.
+var idleTabs = regexp.MustCompile(`(?m)^\t[ \t]*(#|$)`)
 
 // decode returns the first two documents that hold anything.
 func decode(data []byte) (documents []*yaml.Node, err error) {

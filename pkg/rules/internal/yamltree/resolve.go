@@ -37,6 +37,10 @@ func (r *resolver) resolve(slot **yaml.Node, depth int) (extent, bool) {
 		r.report(n, "YAML reads %s as a tag; put the value in quotes, or write `not:` to negate a condition", text.Quote(n.Tag))
 		return size, false
 	}
+	if n.Style == 0 && (strings.HasPrefix(n.Value, "\u00a0") || strings.HasPrefix(n.Value, "\u3000") || strings.Contains(n.Value, ":\u00a0")) {
+		r.report(n, "%s has %s", text.Quote(n.Value), oddSpace)
+		return size, false
+	}
 	for i := range n.Content {
 		child, ok := r.resolve(&n.Content[i], depth+1)
 		if !ok {

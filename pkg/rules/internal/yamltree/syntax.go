@@ -12,6 +12,9 @@ import (
 // searchBudget bounds the bytes that are parsed again to find a syntax error's line.
 const searchBudget = 4 << 20
 
+// oddSpace describes what text pasted from a web page often has.
+const oddSpace = "a no-break or wide space, which YAML takes for text; indent with plain spaces"
+
 var errorPrefix = regexp.MustCompile(`^yaml: (?:line (\d+): )?`)
 
 // hints name the usual causes of a syntax error. The first group of each marks the column.
@@ -20,7 +23,7 @@ var hints = []struct {
 	advice string
 }{
 	{regexp.MustCompile(`^[ -]*(\t)`), "YAML does not allow tabs here; indent with spaces"},
-	{regexp.MustCompile(`^[ -]*([\x{A0}\x{3000}])`), "this is not a plain space; indent with plain spaces"},
+	{regexp.MustCompile(`(?:^[ -]*|:)([\x{A0}\x{3000}])`), "this is " + oddSpace},
 	{regexp.MustCompile(`(?:: |- |[\[,])\s*(\*)(?:[^\w-]|$)`), "a value that starts with `*` needs quotes, as in \"*.example.com\""},
 	{regexp.MustCompile(`(?:^|: |- )\s*[\[{].*?(/[^\s"',]*\{)`), "inside `{ }` or `[ ]`, a path with `{name}` needs quotes, as in \"/users/{id}\"; or write one value to a line"},
 	{regexp.MustCompile(`^[ -]*[\w.-]+(:)[^\s:][^:]*$`), "write a space after the colon"},

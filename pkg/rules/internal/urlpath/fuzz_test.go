@@ -1,0 +1,55 @@
+package urlpath
+
+import (
+	"net/url"
+	"path"
+	"regexp"
+	"strings"
+	"testing"
+
+	"extauthz/pkg/rules/internal/text"
+)
+
+// FuzzCanonical compares the canonical reading with one made of the standard library's parts.
+func FuzzCanonical(f *testing.F) {
+	for _, s := range []string{"", "*", "/a/b/", "/a//./b/../c?x", `/x/..;a\%6c%2Fb#c`, "/%", "/%zz%2", "/../..", "/.a/.../"} {
+		f.Add(s)
+	}
+	escape, parameters := regexp.MustCompile(`%[0-9a-fA-F]{2}`), regexp.MustCompile(`;[^/]*`)
+	f.Fuzz(func(t *testing.T, target string) {
+		want := escape.ReplaceAllStringFunc(target[:strings.IndexAny(target+"?", "?#")], func(s string) string {
+			decoded, _ := url.PathUnescape(s)
+			return decoded
+		})
+		want = path.Clean("/" + parameters.ReplaceAllString(strings.ReplaceAll(want, `\`, "/"), ""))
+		r := Read(new(text.Arena), target)
+		if r.Canonical != want {
+			t.Errorf("%q is read as %q, want %q", target, r.Canonical, want)
+		}
+		for _, reading := range []string{r.Segmented, r.Decoded, r.Sent} {
+			if !strings.HasPrefix(reading, "/") {
+				t.Errorf("%q has the reading %q", target, reading)
+			}
+		}
+	})
+}
+
+// FuzzPatterns checks what two patterns say of each other against what they say of a path.
+func FuzzPatterns(f *testing.F) {
+	f.Add("/a/**", "/a/{id}", "/a/1")
+	f.Add("/*/b", "/A/*/**", "/a/b")
+	f.Fuzz(func(t *testing.T, first, second, target string) {
+		p, err := ParsePattern(first)
+		q, otherErr := ParsePattern(second)
+		if err != nil || otherErr != nil {
+			return
+		}
+		path := Read(new(text.Arena), target).Decoded
+		if p.Match(path) && !p.MatchFolded(text.Fold(path)) {
+			t.Errorf("%q matches %q only in its own case", first, path)
+		}
+		if q.Match(path) && (p.Covers(q) && !p.Match(path) || p.Match(path) && !p.Overlaps(q)) {
+			t.Errorf("%q and %q are misjudged, as %q shows", first, second, path)
+		}
+	})
+}

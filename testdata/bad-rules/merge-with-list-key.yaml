@@ -1,0 +1,4 @@
+rules:
+  - <<: {[a]: b}
+    name: a
+    limit: 5/minute

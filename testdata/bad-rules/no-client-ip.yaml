@@ -1,0 +1,4 @@
+rules:
+  - name: a
+    key: header.x-api-key or ip
+    limit: 5/minute

@@ -1,0 +1,2 @@
+- name: a
+  limit: 1/s

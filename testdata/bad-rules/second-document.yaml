@@ -1,0 +1,7 @@
+rules:
+  - name: a
+    limit: 5/minute
+---
+rules:
+  - name: b
+    limit: 5/minute

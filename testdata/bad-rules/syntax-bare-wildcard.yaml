@@ -1,0 +1,5 @@
+rules:
+  - name: a
+    match:
+      host: *.example.com
+    limit: 5/minute

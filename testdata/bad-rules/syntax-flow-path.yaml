@@ -1,0 +1,4 @@
+rules:
+  - name: a
+    match: {path: /users/{id}}
+    limit: 5/minute

@@ -1,0 +1,4 @@
+rules:
+  - name: a
+    limit:5/minute
+    key: path

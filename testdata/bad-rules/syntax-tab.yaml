@@ -1,0 +1,3 @@
+rules:
+  - name: a
+	limit: 5/minute

@@ -1,0 +1,5 @@
+rules:
+  - name: a
+    limit: *standard
+  - name: b
+    limit: 5/minute
