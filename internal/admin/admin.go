@@ -4,6 +4,7 @@ package admin
 import (
 	"log/slog"
 	"net/http"
+	"net/http/pprof"
 
 	"extauthz/internal/engine"
 	"extauthz/internal/monitor"
@@ -19,5 +20,18 @@ type Options struct {
 	Log   *slog.Logger
 }
 
+type server struct{ Options }
+
 // NewHandler returns the admin listener's handler.
-func NewHandler(Options) http.Handler { return http.NewServeMux() }
+func NewHandler(o Options) http.Handler {
+	s := &server{o}
+	mux := http.NewServeMux()
+	for pattern, handler := range map[string]http.HandlerFunc{
+		"GET /debug/pprof/":        pprof.Index,
+		"GET /debug/pprof/profile": pprof.Profile,
+		"GET /debug/pprof/trace":   pprof.Trace,
+	} {
+		mux.Handle(pattern, s.private(handler))
+	}
+	return s.guard(mux)
+}
