@@ -8,7 +8,6 @@ builds:
     goos: [linux, darwin]
     goarch: [amd64, arm64]
     flags: [-trimpath, -buildvcs=true] # `extauthz version` reads the tag from the build information
-    tags: [timetzdata]
     ldflags: [-s -w]
     mod_timestamp: "{{ .CommitTimestamp }}"
 

@@ -4,9 +4,8 @@ COPY go.mod go.sum ./
 RUN go mod download
 COPY . .
 ARG TARGETOS TARGETARCH
-# The image has no zone files, and calendar limits need them: hence timetzdata.
 RUN CGO_ENABLED=0 GOOS=$TARGETOS GOARCH=$TARGETARCH \
-    go build -trimpath -tags timetzdata -ldflags='-s -w' -o /extauthz ./cmd/extauthz
+    go build -trimpath -ldflags='-s -w' -o /extauthz ./cmd/extauthz
 
 FROM scratch
 COPY --from=build /etc/ssl/certs/ca-certificates.crt /etc/ssl/certs/

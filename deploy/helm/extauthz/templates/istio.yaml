@@ -38,7 +38,8 @@ spec:
             status_on_error: {code: ServiceUnavailable}
             metadata_context_namespaces: [envoy.filters.http.jwt_authn]
             {{- with int $proxy.bodyBytes }}
-            with_request_body: {max_request_bytes: {{ . }}, allow_partial_message: true, pack_as_bytes: true}
+            {{- /* Envoy raises its 1 MiB buffer limit only if partial bodies are off. */}}
+            with_request_body: {max_request_bytes: {{ . }}, allow_partial_message: {{ le . 1048576 }}, pack_as_bytes: true}
             {{- end }}
     - applyTo: NETWORK_FILTER
       match:
