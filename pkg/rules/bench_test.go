@@ -117,3 +117,9 @@ func BenchmarkParse10000(b *testing.B) {
 		parse(b, yaml)
 	}
 }
+
+func BenchmarkRegexRules(b *testing.B) {
+	others := numbered(50, `- {name: bot%d, limit: 1/s, match: {header.user-agent: {regex: '.*(crawler|spider)%[1]d/[0-9.]+.*'}}}
+- {name: path%[1]d, limit: 1/s, match: {path: {regex: '/v\d+/thing%[1]d/.*'}}}`, "\n")
+	benchmarkMatch(b, parse(b, "rules:\n- {name: r, limit: 1/s}\n"+others), request(usualRequest))
+}

@@ -2,9 +2,9 @@ package rules
 
 import (
 	"net/netip"
-	"regexp"
 	"strings"
 
+	"extauthz/pkg/rules/internal/regex"
 	"extauthz/pkg/rules/internal/urlpath"
 )
 
@@ -29,7 +29,7 @@ type literal struct {
 	cased, canonical string
 	network          netip.Prefix
 	pattern          *urlpath.Pattern
-	regex, anyCase   *regexp.Regexp // anyCase only if the attribute folds
+	regex, anyCase   *regex.Regex // anyCase only if the attribute folds
 }
 
 // fits compares one value that is not a set.
@@ -72,10 +72,10 @@ func (l *literal) fitsText(a *attribute, cased, canonical string) truth {
 		return no
 	}
 	// A regex such as [^A-Z]+ can refuse a value when it ignores case, and take it folded.
-	return truthOf(false, l.compare(canonical, l.canonical, l.anyCase) || l.op == opRegex && l.regex.MatchString(canonical))
+	return truthOf(false, l.compare(canonical, l.canonical, l.anyCase) || l.op == opRegex && l.regex.Match(canonical))
 }
 
-func (l *literal) compare(value, want string, regex *regexp.Regexp) bool {
+func (l *literal) compare(value, want string, re *regex.Regex) bool {
 	switch l.op {
 	case opPrefix:
 		return strings.HasPrefix(value, want)
@@ -84,7 +84,7 @@ func (l *literal) compare(value, want string, regex *regexp.Regexp) bool {
 	case opContains:
 		return strings.Contains(value, want)
 	case opRegex:
-		return regex.MatchString(value)
+		return re.Match(value)
 	}
 	return value == want
 }

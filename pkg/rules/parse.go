@@ -8,6 +8,7 @@ import (
 
 	"gopkg.in/yaml.v3"
 
+	"extauthz/pkg/rules/internal/regex"
 	"extauthz/pkg/rules/internal/yamltree"
 )
 
@@ -32,7 +33,7 @@ func Parse(files ...File) (*Set, error) {
 		set:   &Set{byName: map[string]*Rule{}},
 		files: files, mistakes: map[mistake]bool{}, settings: map[string]place{},
 		attributes: map[string]*attribute{}, expressions: map[string]expression{}, keys: map[string]*key{},
-		routed: map[string]*attribute{}, regexes: map[string]*compiledRegex{}, reachBudget: reachBudget,
+		routed: map[string]*attribute{}, regexes: map[regexSource]*regex.Regex{}, reachBudget: reachBudget,
 	}
 	// Rules need the settings, which may be in any file.
 	tops := make([]fieldSet, len(files))
@@ -89,7 +90,7 @@ type parser struct {
 	expressions map[string]expression
 	keys        map[string]*key
 	routed      map[string]*attribute // those bound to the rule in hand
-	regexes     map[string]*compiledRegex
+	regexes     map[regexSource]*regex.Regex
 
 	regexSteps  int
 	reachBudget int
