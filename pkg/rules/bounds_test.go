@@ -35,6 +35,9 @@ func TestRulesPastALimitAreRefused(t *testing.T) {
 	regexes := func(list string) string { return oneRule("match: {header.a: {regex: [" + list + "]}}") }
 	wantError(t, "longer than 4096 bytes", regexes(strings.Repeat("a", 4097)))
 	wantError(t, "more than 10000 steps", regexes(`"(abcdefghijk){1000}"`))
+	wantError(t, "more than 10000 steps", regexes(strings.Repeat(`\pL`, 100)))
+	wantError(t, "more than 2000000 steps in all", regexes(numbered(230, `"(?:abcdefgh){1000}%d"`, ",")))
+	wantError(t, "more than 8 alternatives", oneRule("key: "+numbered(9, "query.q%d", " or ")))
 	wantError(t, "more than 64 conditions", oneRule("match: {"+numbered(65, "header.h%d: x", ", ")+"}"))
 	wantError(t, "more than 16 limits", oneRule("limit: ["+numbered(17, "1/%d1s", ", ")+"]"))
 	wantError(t, "more than 1000 mistakes", "rules:\n"+numbered(3000, "- {name: r%d, limit: x}", "\n"))

@@ -12,6 +12,7 @@ import (
 func TestKeys(t *testing.T) {
 	for fields, rows := range map[string][]row{
 		`key: [method, host, path]`: {{"post API.example.com.:443/A//b/%63/?x", "<POST,api.example.com,/a/b/c>"}, {"HEAD /", "<HEAD,example.com,/> <GET,example.com,/>"}},
+		`key: path`:                 {{"GET /a%2Fb", "</a/b>"}, {"GET /a/junk%2Fx/../b", "</a/junk/b> </a/b>"}, {"GET /a//../b", "</b> </a/b>"}},
 		`key: exact(path)`:          {{"GET /A//%42", "</A/B>"}},
 		`key: ip`: {{"GET /", "<192.0.2.1>"}, {"GET /\n:peer: ::ffff:192.0.2.1", "<192.0.2.1>"},
 			{"GET /\n:peer: 2001:DB8:0:1:2::3", "<2001:db8:0:1::/64>"}, {"GET /\n:peer: fe80::1%eth0", "<fe80::/64>"}, {"GET /\n:peer: ", "<>"}},

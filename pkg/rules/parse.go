@@ -105,8 +105,11 @@ type mistake struct {
 
 func (p *parser) placeOf(n *yaml.Node) place { return place{p.file, n.Line, n.Column} }
 
+// full reports whether no more mistakes will be listed, so that long loops can stop.
+func (p *parser) full() bool { return len(p.mistakes) > maxErrors }
+
 func (p *parser) errorAt(at place, message string) {
-	if p.reports++; len(p.mistakes) <= maxErrors {
+	if p.reports++; !p.full() {
 		p.mistakes[mistake{at, message}] = true
 	}
 }
@@ -172,7 +175,7 @@ func (p *parser) parseRules(top fieldSet) {
 		return
 	}
 	for _, n := range list.Content {
-		if len(p.mistakes) <= maxErrors && p.filled(n, "a rule") {
+		if !p.full() && p.filled(n, "a rule") {
 			p.parseRule(n, defaults)
 		}
 	}

@@ -16,8 +16,8 @@ import (
 	"extauthz/pkg/rules/internal/text"
 )
 
-// maxExpression bounds an expression's bytes, and with them its alternatives and nesting.
-const maxExpression = 1024
+// Bounds on an expression's bytes, and on its attributes.
+const maxExpression, maxAlternatives = 1024, 8
 
 var (
 	orWord       = regexp.MustCompile(`(?i)[\s\pZ]+or[\s\pZ]+`)
@@ -75,6 +75,9 @@ func parseAlternatives(s string) (e expression, err error) {
 			return nil, err
 		}
 		e, start = append(e, some...), at[1]
+	}
+	if len(e) > maxAlternatives {
+		return nil, fmt.Errorf("%s has more than %d alternatives; write fewer", text.Quote(s), maxAlternatives)
 	}
 	return e, nil
 }

@@ -10,14 +10,21 @@ import (
 	"extauthz/pkg/rules/internal/text"
 )
 
+// maxConditions bounds the conditions of one map.
+const maxConditions = 64
+
 // parseSelector reads match or unless. scope is the rule's match, or nil if this is it.
 func (p *parser) parseSelector(n *yaml.Node, what string, scope selector) (s selector) {
 	for _, item := range p.items(n, what) {
-		if item.Kind != yaml.MappingNode || len(item.Content) == 0 {
+		switch {
+		case p.full():
+		case item.Kind != yaml.MappingNode || len(item.Content) == 0:
 			p.errorf(item, "%s needs attributes with their conditions, such as `path: /login`, each on a line of its own under it", what)
-			continue
+		case len(item.Content) > 2*maxConditions:
+			p.errorf(item, "more than %d conditions must hold at once; write fewer", maxConditions)
+		default:
+			s = append(s, p.parseClause(item, scope))
 		}
-		s = append(s, p.parseClause(item, scope))
 	}
 	return s
 }
@@ -52,9 +59,6 @@ func (p *parser) mentionsRoute(name string) bool {
 	return slices.ContainsFunc(e, (*attribute).isRouted)
 }
 
-// maxConditions bounds the conditions of one map.
-const maxConditions = 64
-
 // appendCondition adds one line of a clause, unless it has a mistake. names has the attributes so far.
 func (p *parser) appendCondition(to clause, name, value *yaml.Node, in patternScope, names map[string]*yaml.Node) clause {
 	if _, known := p.expressions[name.Value]; !known && misplaced(name.Value) != "" {
@@ -72,10 +76,7 @@ func (p *parser) appendCondition(to clause, name, value *yaml.Node, in patternSc
 		p.repeated(name, first)
 		return to
 	}
-	if names[c.subject.String()] = name; len(names) > maxConditions {
-		p.errorf(name, "more than %d conditions must hold at once; write fewer", maxConditions)
-		return to
-	}
+	names[c.subject.String()] = name
 	for _, a := range c.subject {
 		if a.source == fromIP && (a.masked() || len(c.subject) > 1) {
 			p.errorf(name, "a condition takes `ip` alone; write it with a range, as in `ip: 10.0.0.0/8`")
@@ -138,6 +139,9 @@ const shownValues = 8
 func (p *parser) parseValues(c *condition, op operator, n *yaml.Node) string {
 	var shown []string
 	items := p.items(n, "a condition")
+	for i := range c.tests {
+		c.tests[i].literals = slices.Grow(c.tests[i].literals, len(items))
+	}
 	for _, item := range items {
 		var s string
 		if item.Kind != yaml.MappingNode || op != opEqual {

@@ -84,7 +84,7 @@ func (s fieldSet) get(word string) *yaml.Node  { return s.find(word).value }
 
 // fields reports a map's unknown, repeated and empty fields, and returns the rest. It returns nil if n is no map.
 func (p *parser) fields(n *yaml.Node, in *section) fieldSet {
-	if n == nil {
+	if n == nil || p.full() {
 		return nil
 	}
 	if n.Kind != yaml.MappingNode || len(n.Content) == 0 {
@@ -92,7 +92,7 @@ func (p *parser) fields(n *yaml.Node, in *section) fieldSet {
 		return nil
 	}
 	set, misspelled := make(fieldSet, 0, min(len(n.Content)/2, len(in.fields))), fieldSet(nil)
-	for i := 0; i < len(n.Content); i += 2 {
+	for i := 0; i < len(n.Content) && !p.full(); i += 2 {
 		name, value := n.Content[i], n.Content[i+1]
 		known := findWord(in.fields, name.Value)
 		switch {
@@ -165,7 +165,7 @@ func (p *parser) filled(n *yaml.Node, what string) bool {
 // items returns a list's items. Anything else counts as a list of one.
 func (p *parser) items(n *yaml.Node, what string) (items []*yaml.Node) {
 	switch {
-	case n == nil:
+	case n == nil || p.full():
 		return nil
 	case n.Kind != yaml.SequenceNode:
 		return []*yaml.Node{n}
@@ -183,7 +183,7 @@ func (p *parser) items(n *yaml.Node, what string) (items []*yaml.Node) {
 // scalar returns a value's text as typed.
 func (p *parser) scalar(n *yaml.Node, what string) (string, bool) {
 	switch {
-	case n == nil:
+	case n == nil || p.full():
 		return "", false
 	case n.Kind != yaml.ScalarNode:
 		p.errorf(n, "%s takes one value, not a list or a map; put text that starts with `{` or `[`, or that has `: `, in single quotes", what)

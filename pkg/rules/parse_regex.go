@@ -16,6 +16,8 @@ const (
 	maxSetSteps    = 2_000_000
 )
 
+var errTooManyRegexes = fmt.Errorf("the regexes compile to more than %d steps in all; use values and path patterns for some", maxSetSteps)
+
 type regexSource struct {
 	text       string
 	ignoreCase bool
@@ -42,15 +44,20 @@ func (p *parser) compileRegex(s regexSource) (*regex.Regex, error) {
 	if len(s.text) > maxRegexSource {
 		return nil, fmt.Errorf("the regex is longer than %d bytes; write a list of values, or of shorter ones", maxRegexSource)
 	}
+	if p.regexSteps > maxSetSteps {
+		return nil, errTooManyRegexes
+	}
 	source, err := regex.Parse(s.text, s.ignoreCase)
 	if err != nil {
+		p.regexSteps += maxRegexSteps // finding the mistake may have taken as long
 		return nil, notRegex(s.text, err)
 	}
-	if source.Steps() > maxRegexSteps {
+	steps := source.Steps()
+	switch p.regexSteps += min(steps, 10*maxRegexSteps); {
+	case steps > maxRegexSteps:
 		return nil, fmt.Errorf("the regex compiles to more than %d steps; write smaller counts in `{ }`, or use `+` or `*`", maxRegexSteps)
-	}
-	if p.regexSteps += source.Steps(); p.regexSteps > maxSetSteps {
-		return nil, fmt.Errorf("the regexes compile to more than %d steps in all; use values and path patterns for some", maxSetSteps)
+	case p.regexSteps > maxSetSteps:
+		return nil, errTooManyRegexes
 	}
 	compiled, err := source.Compile()
 	if err != nil {

@@ -66,7 +66,13 @@ func (r *reader) readPath() *urlpath.Readings {
 func (r *reader) collectPath(c *collector) {
 	p := r.readPath()
 	c.Value(p.Canonical)
-	for _, other := range [...]string{p.Segmented, p.Decoded, p.Sent} {
+	for _, other := range p.Elsewhere {
+		c.Value(other)
+	}
+	for _, other := range p.Others {
+		c.add(other, unkeyed)
+	}
+	for _, other := range [...]string{p.Decoded, p.Sent} {
 		if other != p.Canonical {
 			c.add(other, unkeyed)
 		}
@@ -86,15 +92,20 @@ func (r *reader) collectRouted(a *attribute) values {
 		}
 	}
 	c, p := r.startCollecting(a), r.readPath()
-	for i, path := range [...]string{p.Canonical, p.Segmented, p.Decoded} {
-		if path != "" && (i == 0 || path != p.Canonical) {
-			r.collectRoutes(c, holds, &reading{cased: path, canonical: r.arena.Fold(path)})
-		}
+	if p.Canonical != "" {
+		r.collectRoutes(c, holds, p.Canonical)
+	}
+	for _, other := range p.Others {
+		r.collectRoutes(c, holds, other)
+	}
+	if p.Decoded != p.Canonical {
+		r.collectRoutes(c, holds, p.Decoded)
 	}
 	return c.finish()
 }
 
-func (r *reader) collectRoutes(c *collector, holds []truth, path *reading) {
+func (r *reader) collectRoutes(c *collector, holds []truth, spelled string) {
+	path := &reading{cased: spelled, canonical: r.arena.Fold(spelled)}
 	for i, clause := range c.attribute.scope {
 		t := clause.routes()
 		if t == nil || holds[i] == no {

@@ -141,10 +141,19 @@ func (s speller) repeats(value string) []string {
 }
 
 func (s speller) path(segments []string) (path string) {
+	// What these mean depends on the application, so a path keeps to one kind's.
+	slashes := [][]string{
+		{"//", "/./", "/a/../", "/b/..;x/", "/c/%2e%2E/", "%2f", `\`},
+		{"//../", "/a%2Fb/../", "/;x/../", "/..;/../", `/a\b/../`},
+		{"/a//../", "/;x/../", "%2F", "/a%2Fb/../../"},
+	}[s.IntN(3)]
 	for _, segment := range segments {
-		path += s.either("/", "//", "/./", "/a/../", "/b/..;x/", "/c/%2e%2E/", "%2f", `\`) + s.escape(s.recase(segment), "%%%02x") + s.either("", ";v=1")
+		path += s.either("/", slashes...) + s.escape(s.recase(segment), "%%%02x") + s.either("", ";v=1")
 	}
-	return "/" + strings.TrimPrefix(path, "/") + s.either("", "/", "/.", "#/b")
+	if !strings.HasPrefix(path, "/") {
+		path = "/" + path
+	}
+	return path + s.either("", "/", "/.", "#/b")
 }
 
 func (s speller) pairs(name, value string) (pairs []string) {

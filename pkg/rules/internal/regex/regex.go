@@ -28,7 +28,18 @@ func Parse(s string, ignoreCase bool) (*Source, error) {
 }
 
 // Steps estimates the compiled size.
-func (s *Source) Steps() int { return steps(s.tree) }
+func (s *Source) Steps() int { return steps(s.tree) + classSize(s.tree)/8 }
+
+// classSize counts the ends of the ranges in classes: over a thousand for \pL. A repeat shares its class.
+func classSize(re *syntax.Regexp) (n int) {
+	if re.Op == syntax.OpCharClass {
+		n = len(re.Rune)
+	}
+	for _, sub := range re.Sub {
+		n += classSize(sub)
+	}
+	return n
+}
 
 func steps(re *syntax.Regexp) int {
 	n := 1

@@ -4,6 +4,7 @@ import (
 	"net/url"
 	"path"
 	"regexp"
+	"slices"
 	"strings"
 	"testing"
 
@@ -12,10 +13,11 @@ import (
 
 // FuzzCanonical compares the canonical reading with one made of the standard library's parts.
 func FuzzCanonical(f *testing.F) {
-	for _, s := range []string{"", "*", "/a/b/", "/a//./b/../c?x", `/x/..;a\%6c%2Fb#c`, "/%", "/%zz%2", "/../..", "/.a/.../"} {
+	for _, s := range []string{"", "*", "/a/b/", "/a//./b/../c?x", `/x/..;a\%6c%2Fb#c`, "/%", "/%zz%2", "/../..", "/.a/.../", "/a//../b/..;/../c"} {
 		f.Add(s)
 	}
 	escape, parameters := regexp.MustCompile(`%[0-9a-fA-F]{2}`), regexp.MustCompile(`;[^/]*`)
+	plain := regexp.MustCompile(`^/[a-z./;]*$`)
 	f.Fuzz(func(t *testing.T, target string) {
 		want := escape.ReplaceAllStringFunc(target[:strings.IndexAny(target+"?", "?#")], func(s string) string {
 			decoded, _ := url.PathUnescape(s)
@@ -26,7 +28,14 @@ func FuzzCanonical(f *testing.F) {
 		if r.Canonical != want {
 			t.Errorf("%q is read as %q, want %q", target, r.Canonical, want)
 		}
-		for _, reading := range []string{r.Segmented, r.Decoded, r.Sent} {
+		// An application that follows RFC 3986 resolves dots before it looks at empty segments or parameters.
+		if plain.MatchString(target) {
+			resolved := Read(new(text.Arena), new(url.URL).ResolveReference(&url.URL{Path: target}).Path).Canonical
+			if resolved != r.Canonical && !slices.Contains(r.Elsewhere, resolved) {
+				t.Errorf("%q is read as %q and %q, but not as %q", target, r.Canonical, r.Elsewhere, resolved)
+			}
+		}
+		for _, reading := range append(r.Others, r.Decoded, r.Sent) {
 			if !strings.HasPrefix(reading, "/") {
 				t.Errorf("%q has the reading %q", target, reading)
 			}

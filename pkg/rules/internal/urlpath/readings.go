@@ -3,6 +3,7 @@ package urlpath
 
 import (
 	"bytes"
+	"slices"
 	"strings"
 
 	"extauthz/pkg/rules/internal/text"
@@ -13,13 +14,25 @@ import (
 type Readings struct {
 	// Canonical is decoded once, with '\' as '/', no ";parameters", no empty segments and dots resolved.
 	Canonical string
-	// Segmented is cleaned like Canonical, but only a real '/' ends a segment. An escaped one stays "%2F".
-	Segmented string
-	// Decoded is decoded like Segmented, and not cleaned.
+	// Others are what applications that clean paths differently make of it. An escaped slash may stay "%2F".
+	Others []string
+	// Elsewhere has the canonical forms of those Others in which ".." leads to another place.
+	Elsewhere []string
+	// Decoded is decoded but for "%2F", and not cleaned.
 	Decoded string
 	// Sent is decoded only where a client has no choice but to escape.
 	Sent string
 }
+
+// A dialect is how an application departs from the canonical reading. It decides what ".." removes.
+type dialect uint8
+
+const (
+	keepsEscapedSlash dialect = 1 << iota
+	keepsBackslash
+	keepsParameters // until the dots are resolved
+	keepsEmpty      // likewise
+)
 
 // Read returns the readings of a request target, which may have a query. Any input has some.
 func Read(a *text.Arena, target string) Readings {
@@ -29,14 +42,40 @@ func Read(a *text.Arena, target string) Readings {
 	}
 	if isClean(sent) {
 		sent = trimSlash(sent)
-		return Readings{sent, sent, sent, sent}
+		return Readings{Canonical: sent, Decoded: sent, Sent: sent}
 	}
 	whole, _, _ := strings.Cut(sent, "#")
-	return Readings{
-		Canonical: clean(a, a.Unescape(whole, nil), `/\`),
-		Segmented: clean(a, a.Unescape(whole, isSlash), "/"),
+	decoded := a.Unescape(whole, nil)
+	r := Readings{
+		Canonical: clean(a, decoded, 0),
 		Decoded:   trimSlash(a.Unescape(sent, isSlash)),
 		Sent:      trimSlash(a.Unescape(sent, needsNoEscape)),
+	}
+	r.addDialects(a, decoded, a.Unescape(whole, isSlash))
+	return r
+}
+
+// addDialects tries every mix of the departures that could matter to a path, given with and without "%2F" decoded.
+func (r *Readings) addDialects(a *text.Arena, decoded, escaped string) {
+	var possible dialect
+	dots := strings.Contains(decoded, "..")
+	for i, matters := range [...]bool{len(escaped) > len(decoded), strings.Contains(decoded, `\`), dots && strings.Contains(decoded, ";"), dots} {
+		if matters {
+			possible |= 1 << i
+		}
+	}
+	for d := possible; d != 0; d = (d - 1) & possible {
+		path := decoded
+		if d&keepsEscapedSlash != 0 {
+			path = escaped
+		}
+		path = clean(a, clean(a, path, d), d&keepsBackslash)
+		if path == r.Canonical || slices.Contains(r.Others, path) {
+			continue
+		}
+		if r.Others = append(r.Others, path); dots {
+			r.Elsewhere = append(r.Elsewhere, clean(a, strings.ReplaceAll(path, "%2F", "/"), 0))
+		}
 	}
 }
 
@@ -74,19 +113,27 @@ func trimSlash(path string) string {
 	return path
 }
 
-func clean(a *text.Arena, path, separators string) string {
+// clean resolves the dots of a path that starts with a slash.
+func clean(a *text.Arena, path string, d dialect) string {
+	separators := `/\`
+	if d&keepsBackslash != 0 {
+		separators = "/"
+	}
 	return a.Build(func(b []byte) []byte {
 		root := len(b)
-		for path != "" {
+		for path = path[1:]; path != ""; {
 			segment := path
 			if i := strings.IndexAny(path, separators); i >= 0 {
 				segment, path = path[:i], path[i+1:]
 			} else {
 				path = ""
 			}
-			switch segment, _, _ = strings.Cut(segment, ";"); segment {
-			case "", ".":
-			case "..":
+			if d&keepsParameters == 0 {
+				segment, _, _ = strings.Cut(segment, ";")
+			}
+			switch {
+			case segment == "." || segment == "" && d&keepsEmpty == 0:
+			case segment == "..":
 				b = b[:root+max(bytes.LastIndexByte(b[root:], '/'), 0)]
 			default:
 				b = append(append(b, '/'), segment...)

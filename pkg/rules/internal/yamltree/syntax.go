@@ -65,7 +65,7 @@ func generalAdvice(message string) string {
 // findLine finds the line at fault. yaml.v3 often names the start of the enclosing
 // block, so this looks for the first line by which the file fails in the same way.
 func findLine(data []byte, err error, reported int) (number int, line []byte) {
-	ends := []int{0}
+	ends := make([]int, 1, bytes.Count(data, []byte("\n"))+2)
 	for line := range bytes.Lines(data) {
 		ends = append(ends, ends[len(ends)-1]+len(line))
 	}
