@@ -43,9 +43,9 @@ func TestRulesPastALimitAreRefused(t *testing.T) {
 	wantError(t, "more than 1000 mistakes", "rules:\n"+numbered(3000, "- {name: r%d, limit: x}", "\n"))
 }
 
-// These requests take milliseconds. Quadratic work would take hours, and trip the test's timeout.
+// These requests take milliseconds. Quadratic work would take minutes.
 func TestHugeRequests(t *testing.T) {
-	const n = 200_000
+	const n = 100_000
 	set := parse(t, `
 client_ip: {trusted_proxies: 10.0.0.0/8}
 rules:

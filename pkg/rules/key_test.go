@@ -170,3 +170,8 @@ func TestPlainKeysThatCannotBe(t *testing.T) {
 		}
 	}
 }
+
+func TestRulesMayReadAnyNumberOfAttributes(t *testing.T) {
+	yaml := "rules:\n" + numbered(100, "- {name: r%d, limit: 1/s, match: {header.h%[1]d: {present: true}}, key: header.h%[1]d}", "\n")
+	check(t, yaml, keys, row{"GET /\nh3: a\nh99: b", "<a> <b>"}, row{"GET /\nh98: c", "<c>"})
+}

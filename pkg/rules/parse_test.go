@@ -126,6 +126,9 @@ func TestFilesAsPeopleSaveThem(t *testing.T) {
 	wantError(t, "a.yaml:2:6: byte 0xE9 is not UTF-8", "rules: []\n# caf\xe9")
 	wantError(t, "a.yaml:2:1: control character U+001A", "rules: []\r\n\x1a")
 	wantError(t, "indent with plain spaces", strings.ReplaceAll(clean, "  ", "\u00a0\u00a0"))
+	wantError(t, "a.yaml:1:10: not valid YAML: this is a wide colon, or has a no-break", strings.Replace(clean, ": ", ":\u00a0", 1))
+	wantError(t, "a.yaml:3:9: not valid YAML: this is a wide colon", strings.Replace(clean, "name: ", "name：", 1))
+	wantError(t, "a.yaml:1:1: not valid YAML (found character that cannot start any token): this is a Markdown fence", "```yaml\n"+clean+"```\n")
 	wantError(t, "indent with spaces", strings.ReplaceAll(clean, "  ", "\t"))
 }
 

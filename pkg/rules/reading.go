@@ -61,6 +61,8 @@ type readAttribute struct {
 const (
 	// fewItems is up to how many a linear search beats a map.
 	fewItems = 8
+	// fewAttributes is more than usual rules read of one request, so that those need no map.
+	fewAttributes = 64
 	// keptItems bounds the scratch space that is carried over, so that one huge request does not pin it.
 	keptItems = 1024
 )
@@ -90,7 +92,7 @@ func (r *reader) read(a *attribute) values {
 		return v
 	}
 	v = r.collect(a)
-	if len(r.few) < fewItems {
+	if len(r.few) < fewAttributes {
 		r.few = append(r.few, readAttribute{a, v})
 		return v
 	}

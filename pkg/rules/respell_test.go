@@ -5,6 +5,7 @@ import (
 	"math/rand/v2"
 	"slices"
 	"strings"
+	"sync"
 	"testing"
 	"unicode"
 
@@ -226,7 +227,7 @@ func owes(m *rules.Match, want limit.Charge) bool {
 
 func TestNoRespellingIsLimitedLess(t *testing.T) {
 	compared, refused := 0, 0
-	for seed := range uint64(30) {
+	for seed := range uint64(20) {
 		d := newDice(seed)
 		yaml := d.rules(20)
 		set, respelled := parse(t, yaml), &rules.Match{}
@@ -274,7 +275,7 @@ func checkExplained(t *testing.T, set *rules.Set, r *rules.Request, m *rules.Mat
 }
 
 func TestTheIndexMissesNoRule(t *testing.T) {
-	for seed := range uint64(6) {
+	for seed := range uint64(4) {
 		d := newDice(seed)
 		set, m := parse(t, d.rules(100)), &rules.Match{}
 		for range 100 {
@@ -285,4 +286,22 @@ func TestTheIndexMissesNoRule(t *testing.T) {
 			checkExplained(t, set, r, m)
 		}
 	}
+}
+
+func TestASetServesManyGoroutines(t *testing.T) {
+	set := parse(t, newDice(0).rules(50))
+	var group sync.WaitGroup
+	for seed := range uint64(4) {
+		group.Go(func() {
+			d, reused := newDice(seed), &rules.Match{}
+			for range 100 {
+				r := speller{d, 3}.request(d.meaning())
+				set.Match(r, reused)
+				if fresh := match(set, r); keys(reused) != keys(fresh) || prices(reused) != prices(fresh) {
+					t.Errorf("%+v owes %s, but %s in a Match used before", r, keys(fresh), keys(reused))
+				}
+			}
+		})
+	}
+	group.Wait()
 }

@@ -22,8 +22,9 @@ var hints = []struct {
 	line   *regexp.Regexp
 	advice string
 }{
+	{regexp.MustCompile("^ *(```)"), "this is a Markdown fence; delete it, and the one that pairs with it"},
 	{regexp.MustCompile(`^[ -]*(\t)`), "YAML does not allow tabs here; indent with spaces"},
-	{regexp.MustCompile(`(?:^[ -]*|:)([\x{A0}\x{3000}])`), "this is " + oddSpace},
+	{regexp.MustCompile(`^[ -]*([\x{A0}\x{3000}])`), "this is " + oddSpace},
 	{regexp.MustCompile(`(?:: |- |[\[,])\s*(\*)(?:[^\w-]|$)`), "a value that starts with `*` needs quotes, as in \"*.example.com\""},
 	{regexp.MustCompile(`(?:^|: |- )\s*[\[{].*?(/[^\s"',]*\{)`), "inside `{ }` or `[ ]`, a path with `{name}` needs quotes, as in \"/users/{id}\"; or write one value to a line"},
 	{regexp.MustCompile(`^[ -]*[\w.-]+(:)[^\s:][^:]*$`), "write a space after the colon"},
@@ -32,7 +33,13 @@ var hints = []struct {
 	{regexp.MustCompile(`: +([^\s"'\[{#][^#]*:)(?: |$)`), "put a value that has `: ` in quotes, or start the second field on a new line"},
 }
 
+// oddColon finds a field that only looks like one. YAML takes it for text, and fails some lines later.
+var oddColon = regexp.MustCompile(`(?m)^[ -]*[\w.-]+(:[\x{A0}\x{3000}]|\x{FF1A})`)
+
 func syntaxProblem(data []byte, err error) Problem {
+	if at := oddColon.FindSubmatchIndex(data[:min(len(data), searchBudget)]); at != nil {
+		return problemAtOffset(data, at[2], "not valid YAML: this is a wide colon, or has a no-break or wide space after it; write a plain colon and a plain space")
+	}
 	message, reported := err.Error(), 1
 	if m := errorPrefix.FindStringSubmatch(message); m != nil {
 		message = message[len(m[0]):]
