@@ -6,6 +6,7 @@ package monitor
 import (
 	"context"
 	"log/slog"
+	"os"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -28,6 +29,7 @@ type Options struct {
 // A Monitor is told what a sidecar does. It is safe for concurrent use.
 type Monitor struct {
 	Options
+	host    string
 	started time.Time
 	tracer  *tracer // nil unless tracing is on
 
@@ -62,6 +64,7 @@ func New(ctx context.Context, o Options) (*Monitor, error) {
 		return nil, err
 	}
 	m := &Monitor{Options: o, started: time.Now(), tracer: tracer, batches: newBatchHistogram()}
+	m.host, _ = os.Hostname() // it only labels the page
 	m.lastReload.LoadedAt = m.started
 	m.table.Store(newTable(o.Engine.Rules(), &table{}))
 	m.offenders.rotate()

@@ -19,6 +19,7 @@ const maxListed = 10
 
 // Status is a sidecar's health and recent traffic.
 type Status struct {
+	Host    string    `json:"host"`
 	Version string    `json:"version"`
 	Now     time.Time `json:"now"`
 	Started time.Time `json:"started"`
@@ -67,7 +68,7 @@ type Node struct {
 func (m *Monitor) Status() Status {
 	table, store := m.currentTable(), m.Engine.Limiter.Status()
 	s := Status{
-		Version: m.Version, Now: time.Now(), Started: m.started, Rules: len(table.tallies),
+		Host: m.host, Version: m.Version, Now: time.Now(), Started: m.started, Rules: len(table.tallies),
 		Store:   Store{Kind: store.Store, Up: store.Up, Evictions: store.Evictions},
 		Refused: m.refused.Load(), Fallbacks: m.fallbacks.Load(), Checks: m.durations.count(),
 		StepSeconds: Step.Seconds(), MostDenied: m.mostDenied(maxListed), Issuers: m.Verifier.Status(),
@@ -100,6 +101,8 @@ func (m *Monitor) Status() Status {
 // A RuleStatus is a rule and what it has been doing.
 type RuleStatus struct {
 	rules.Summary
+	// LimitFromRequest means that the rule may have counters whose windows the file does not name.
+	LimitFromRequest bool `json:"limit_from_request,omitempty"`
 	// Verdicts and MissingKeys count from the start.
 	Verdicts    map[string]uint64 `json:"verdicts"`
 	MissingKeys uint64            `json:"missing_keys"`
@@ -129,7 +132,7 @@ func (m *Monitor) Rules(text string, n int) (first []RuleStatus, matched int) {
 		t := table.tallies[rule.Index]
 		s := RuleStatus{
 			Summary: rule.Summary(), Verdicts: map[string]uint64{}, MissingKeys: t.missing.Load(),
-			Unjudged: t.problem.reason, Chart: t.history.chart(m.ticks),
+			LimitFromRequest: rule.LimitFromAttribute(), Unjudged: t.problem.reason, Chart: t.history.chart(m.ticks),
 		}
 		for verdict, name := range engine.VerdictNames {
 			s.Verdicts[name] = t.verdicts[verdict].Load()
