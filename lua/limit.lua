@@ -48,13 +48,14 @@ local TICKET_TTL = 60000  -- how long a repeated report is recognised
 
 local now
 
--- decimal spells a whole number exactly, which Lua's own conversion does not.
+-- decimal spells a whole number exactly, which Lua's own conversion does not. Its memo has
+-- negative keys, since the in-process Lua would grow an array to reach a positive one.
 local decimals
 local function decimal(n)
-  local text = decimals[n]
+  local text = decimals[-n]
   if not text then
     text = string.format('%.0f', n)
-    decimals[n] = text
+    decimals[-n] = text
   end
   return text
 end
