@@ -1,0 +1,72 @@
+package memory
+
+import (
+	"encoding/binary"
+	"testing"
+
+	"extauthz/pkg/limit"
+)
+
+func id(n int) (id limit.ID) {
+	binary.BigEndian.PutUint64(id[:], uint64(n))
+	return id
+}
+
+func fill(s *Store, now int64, group Group, from, to int, expires int64) {
+	for n := from; n < to; n++ {
+		s.Set(group, id(n), "", expires)
+		s.Tidy(now)
+	}
+}
+
+func count(s *Store, now int64, group Group, to int) (found int) {
+	for n := range to {
+		if _, ok := s.Get(now, group, id(n)); ok {
+			found++
+		}
+	}
+	return found
+}
+
+func TestJunkOnOneRuleFlushesNeitherAnotherRuleNorBans(t *testing.T) {
+	s := New(1000 * overhead)
+	quiet, junk, bans := Group{Rule: "quiet"}, Group{Rule: "junk"}, Group{Rule: "junk", Kind: 'b', Precious: true}
+	fill(s, 0, quiet, 0, 400, 10)
+	fill(s, 0, bans, 0, 450, 10)
+	fill(s, 0, junk, 0, 5000, 1e6)
+	if q, b := count(s, 0, quiet, 400), count(s, 0, bans, 450); q != 400 || b != 450 {
+		t.Errorf("%d of 400 counters and %d of 450 bans are left", q, b)
+	}
+	if kept := count(s, 0, junk, 5000); s.Size() > 1000*overhead || s.Evictions() != uint64(5000-kept) {
+		t.Errorf("%d bytes, %d kept and %d evictions", s.Size(), kept, s.Evictions())
+	}
+	if fill(s, 0, bans, 450, 2000, 10); s.Size() > 1000*overhead || count(s, 0, quiet, 400) != 400 {
+		t.Errorf("with bans alone to evict, the store has %d bytes", s.Size())
+	}
+}
+
+func TestExpiredGoFirst(t *testing.T) {
+	s := New(1000 * overhead)
+	old, live := Group{Rule: "old"}, Group{Rule: "live"}
+	fill(s, 0, old, 0, 300, 5)
+	fill(s, 0, live, 0, 700, 5)
+	fill(s, 1, live, 0, 700, 100)
+	fill(s, 5, live, 700, 1000, 100)
+	if got := count(s, 5, live, 1000); got != 1000 || s.Evictions() != 0 {
+		t.Errorf("%d of 1000 live values are left, after %d evictions", got, s.Evictions())
+	}
+}
+
+func TestWithoutABudgetOnlyTimeFrees(t *testing.T) {
+	s, group := New(0), Group{Rule: "api"}
+	fill(s, 0, group, 0, 10000, 2000)
+	if before, after := count(s, 1999, group, 10000), count(s, 2000, group, 10000); before != 10000 || after != 0 {
+		t.Errorf("%d values just before they expire and %d then", before, after)
+	}
+	for range 3 {
+		s.Tidy(2000)
+	}
+	if s.Size() != 0 || len(s.shelves) != 0 {
+		t.Errorf("%d bytes on %d shelves are left", s.Size(), len(s.shelves))
+	}
+}
