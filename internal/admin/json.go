@@ -1,6 +1,7 @@
 package admin
 
 import (
+	"bufio"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -54,7 +55,11 @@ func post[In, Out any](f func(*http.Request, In) (Out, error)) http.HandlerFunc 
 }
 
 func readJSON(body io.Reader, value any) error {
-	decoder := json.NewDecoder(body)
+	text := bufio.NewReader(body)
+	if first, _, _ := text.ReadRune(); first != '\uFEFF' {
+		_ = text.UnreadRune() // if nothing was read, decoding says so
+	}
+	decoder := json.NewDecoder(text)
 	decoder.DisallowUnknownFields()
 	err := decoder.Decode(value)
 	if err == nil && decoder.More() {

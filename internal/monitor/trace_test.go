@@ -173,13 +173,13 @@ func TestTracingIsOnOnlyWhenAskedFor(t *testing.T) {
 	_, address := startReceiver(t, "")
 	endpoint := "EXPORTER_OTLP_TRACES_ENDPOINT=http://" + address
 	for settings, want := range map[string]string{
-		"":                                        "off",
-		"SERVICE_NAME=limiter":                    "off",
-		endpoint:                                  "on",
-		endpoint + " TRACES_EXPORTER=OTLP":        "on",
-		endpoint + " SDK_DISABLED=TRUE":           "off",
-		endpoint + " TRACES_EXPORTER=none":        "off",
-		"TRACES_EXPORTER=zipkin":                  `OTEL_TRACES_EXPORTER is "zipkin", want otlp or none`,
+		"":                                 "off",
+		"SERVICE_NAME=limiter":             "off",
+		endpoint:                           "on",
+		endpoint + " TRACES_EXPORTER=OTLP": "on",
+		endpoint + " SDK_DISABLED=TRUE":    "off",
+		endpoint + " TRACES_EXPORTER=none": "off",
+		"TRACES_EXPORTER=zipkin":           `OTEL_TRACES_EXPORTER is "zipkin", want otlp or none`,
 		endpoint + " EXPORTER_OTLP_PROTOCOL=json": `OTEL_EXPORTER_OTLP_PROTOCOL is "json", want http/protobuf or grpc`,
 	} {
 		t.Run("", func(t *testing.T) {
