@@ -57,7 +57,7 @@ soak: build envoy redis ## Run ten minutes of load, reloads and faults
 	$(WITH_BINARY) go test -tags soak -timeout 20m -v -run TestSoak ./internal/e2e
 
 fuzz: ## Run each fuzz target for FUZZTIME
-	@set -e; git grep -o '^func Fuzz[A-Za-z0-9_]*' -- '*_test.go' | while IFS=': ' read -r file _ target; do \
+	@set -e; grep -ro --include='*_test.go' '^func Fuzz[A-Za-z0-9_]*' * | while IFS=': ' read -r file _ target; do \
 		echo "$$target in $$file"; \
 		go test -run '^$$' -fuzz "^$$target\$$" -fuzztime $(FUZZTIME) "./$$(dirname "$$file")"; \
 	done

@@ -9,6 +9,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"regexp"
 	"strings"
 	"testing"
 	"time"
@@ -111,6 +112,25 @@ func TestEnvoyWithBodies(t *testing.T) {
 	p.checkLimits(t)
 	p.checkReports(t)
 	p.checkFailureMode(t, 200)
+}
+
+// docs/envoy.md offers this where routes cannot catch every spelling.
+func TestOnErrorDenyRefusesABodyThatWasNotForwarded(t *testing.T) {
+	strict := replace(t, rules, "key: body.phone,", "key: body.phone, on_error: deny,")
+	p := startProxy(t, "envoy/envoy.yaml", "extauthz", "--rules", testbed.WriteFile(t, "strict.yaml", strict))
+	wantStatus(t, "a message", p.From("127.0.0.2").Do("POST", "/sms/send", `{"phone": "1"}`), 503)
+}
+
+func TestLogFormatInTheDocsNamesTheRule(t *testing.T) {
+	format := regexp.MustCompile(`%DYNAMIC_METADATA.*%`).FindString(testbed.ReadFile(t, "docs/envoy.md"))
+	config := replace(t, testbed.ReadFile(t, "envoy/envoy.yaml"), "access_log:\n", `access_log:
+                  - typed_config:
+                      "@type": type.googleapis.com/envoy.extensions.access_loggers.stream.v3.StdoutAccessLog
+                      log_format: {text_format_source: {inline_string: "%RESPONSE_FLAGS% `+format+`\n"}}
+`)
+	p := startProxy(t, config, "extauthz")
+	p.From("127.0.0.2").Get("/ratelimit-check")
+	p.WaitFor("UAEX ratelimit-check")
 }
 
 func TestEnvoyWithJWT(t *testing.T) {

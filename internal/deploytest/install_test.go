@@ -84,10 +84,10 @@ func TestChartInstallAndUpgrade(t *testing.T) {
 	if out, err := c.command("helm", "uninstall", "extauthz").CombinedOutput(); err != nil {
 		t.Fatalf("helm uninstall: %v\n%s", err, out)
 	}
-	c.mustRelease("extauthz", values)
+	c.mustRelease("extauthz", values, demoRules)
 	wantFields(t, c.get("secret", "extauthz"), "data", secret)
-	_, viaDefaults := c.serve("extauthz")
-	wantStatus(t, "the default rules' proof", viaDefaults.Get("/ratelimit-check"), 429)
+	_, reinstalled := c.serve("extauthz")
+	wantStatus(t, "the proof", reinstalled.Get("/ratelimit-check"), 429)
 }
 
 func TestChartInstallsForEachProxy(t *testing.T) {
@@ -103,7 +103,7 @@ func TestChartInstallsForEachProxy(t *testing.T) {
 		"extauthz-b": "proxy.kind=istio-sidecar,proxy.labels.app=shop,networkPolicy.metricsFrom[0].podSelector.matchLabels.app=prometheus",
 		"extauthz-c": "proxy.kind=envoy-gateway,proxy.gateway.namespace=default,proxy.bodyBytes=4194304",
 	} {
-		c.mustRelease(name, "--set="+values)
+		c.mustRelease(name, "--set="+values, demoRules)
 	}
 	got := c.kubectl("", "get", "envoyfilters,securitypolicies,referencegrants,servicemonitors", "--all-namespaces",
 		`--output=jsonpath={range .items[*]}{.kind} {.metadata.namespace}/{.metadata.name}, {end}`)

@@ -16,10 +16,12 @@ import (
 const (
 	chart = "deploy/helm/extauthz"
 	image = "image.repository=registry.example.com/extauthz"
+
+	demoRules = "--set-file=rules=testdata/demo.yaml"
 )
 
-func template(t *testing.T, values string) (string, error) {
-	cmd := exec.Command(tool(t, "helm"), "template", "extauthz", chart, "--namespace", namespace, "--no-hooks", "--set", values)
+func template(t *testing.T, flags ...string) (string, error) {
+	cmd := exec.Command(tool(t, "helm"), append([]string{"template", "extauthz", chart, "--namespace", namespace, "--no-hooks"}, flags...)...)
 	cmd.Dir = testbed.Root()
 	out, err := cmd.CombinedOutput()
 	return string(out), err
@@ -28,7 +30,7 @@ func template(t *testing.T, values string) (string, error) {
 // render returns the chart's resources by kind.
 func render(t *testing.T, values string) map[string]gjson.Result {
 	t.Helper()
-	out, err := template(t, image+","+values)
+	out, err := template(t, demoRules, "--set", image+","+values)
 	if err != nil {
 		t.Fatalf("helm template: %v\n%s", err, out)
 	}
@@ -54,9 +56,12 @@ func TestChartRefusesWithTheReason(t *testing.T) {
 		valid + ",redis.url=redis://u:hunter2@redis": "put it in a Secret",
 		valid + ",redis.passwordSecret.name=redis":   "needs redis.url",
 	} {
-		if out, err := template(t, values); err == nil || !strings.Contains(out, want) || strings.Contains(out, "hunter2") {
+		if out, err := template(t, demoRules, "--set", values); err == nil || !strings.Contains(out, want) || strings.Contains(out, "hunter2") {
 			t.Errorf("%s: error %v, want one with %q:\n%.300s", values, err, want, out)
 		}
+	}
+	if out, err := template(t, "--set", valid); err == nil || !strings.Contains(out, "--set-file rules=") {
+		t.Errorf("no rules: error %v, want one that asks for them:\n%.300s", err, out)
 	}
 	render(t, "proxy.kind=istio-gateway,replicas=3,redis.url=rediss://user@redis:6379/1")
 }

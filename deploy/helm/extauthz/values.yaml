@@ -5,15 +5,9 @@ image:
   tag: ""
   pullSecrets: []
 
-# The text of the rules file: --set-file rules=rules.yaml. A change is validated before it is
-# applied, and reaches the running pods with no restart.
-rules: |
-  rules:
-    # Always 429, so one curl proves that limiting is on.
-    - name: ratelimit-check
-      match:
-        path: /ratelimit-check
-      limit: 0/s
+# Required: the text of the rules file, as with --set-file rules=rules.yaml. A change is validated
+# before it is applied, and reaches the running pods with no restart.
+rules: ""
 
 # The proxies that ask extauthz. Only they may reach it.
 proxy:

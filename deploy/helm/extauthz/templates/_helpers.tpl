@@ -29,6 +29,11 @@ labels:
   {{- include "extauthz.labels" . | nindent 2 }}
 {{- end }}
 
+{{/* A ConfigMap's data. With default rules, an upgrade that forgot the file would lift every limit. */}}
+{{- define "extauthz.rules" -}}
+{{ dict "rules.yaml" (required "pass the rules, as in --set-file rules=rules.yaml" .Values.rules) | toYaml }}
+{{- end }}
+
 {{- define "extauthz.gatewayNamespace" -}}
 {{ .Values.proxy.gateway.namespace | default .Release.Namespace }}
 {{- end }}

@@ -3,4 +3,4 @@ kind: ConfigMap
 metadata:
   {{- include "extauthz.metadata" . | nindent 2 }}
 data:
-  {{- toYaml (dict "rules.yaml" .Values.rules) | nindent 2 }}
+  {{- include "extauthz.rules" . | nindent 2 }}

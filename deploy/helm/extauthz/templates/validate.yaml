@@ -10,7 +10,7 @@ metadata:
     helm.sh/hook-weight: "-1"
     helm.sh/hook-delete-policy: before-hook-creation,hook-succeeded
 data:
-  {{- toYaml (dict "rules.yaml" .Values.rules) | nindent 2 }}
+  {{- include "extauthz.rules" . | nindent 2 }}
 ---
 apiVersion: batch/v1
 kind: Job
