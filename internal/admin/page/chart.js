@@ -52,7 +52,7 @@ function roundUp(n) {
  */
 export function largeChart() {
   const scale = el("span"), readout = el("span"), plot = el("div");
-  const times = el("div.axis", ...["5 min ago", "4", "3", "2", "1", "now"].map((text) => el("span", text)));
+  const times = el("div.axis.times", ...["5 min ago", "4", "3", "2", "1", "now"].map((text) => el("span", text)));
   let describe = () => "", pointer;
   const read = (share) => {
     pointer = share;
