@@ -4,9 +4,9 @@ import (
 	"fmt"
 	"strings"
 
+	"extauthz/internal/text"
 	"extauthz/pkg/limit"
 	"extauthz/pkg/rules/internal/fields"
-	"extauthz/pkg/rules/internal/text"
 )
 
 // A source is where an attribute's values come from. Sources are in order of how much work they take to read.

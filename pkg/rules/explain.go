@@ -4,8 +4,8 @@ import (
 	"slices"
 	"strings"
 
+	"extauthz/internal/text"
 	"extauthz/pkg/limit"
-	"extauthz/pkg/rules/internal/text"
 )
 
 // Explain says what every rule makes of a request. It judges each as [Set.Match] does. h may be nil.

@@ -5,10 +5,10 @@ import (
 	"slices"
 	"strings"
 
+	"extauthz/internal/text"
 	"extauthz/pkg/limit"
 	"extauthz/pkg/rules/internal/clientip"
 	"extauthz/pkg/rules/internal/fields"
-	"extauthz/pkg/rules/internal/text"
 	"extauthz/pkg/rules/internal/urlpath"
 )
 

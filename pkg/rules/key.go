@@ -4,8 +4,8 @@ import (
 	"encoding/binary"
 	"slices"
 
+	"extauthz/internal/text"
 	"extauthz/pkg/limit"
-	"extauthz/pkg/rules/internal/text"
 )
 
 // maxKeys bounds the counters that one request can touch under one rule.

@@ -8,8 +8,8 @@ import (
 
 	"gopkg.in/yaml.v3"
 
+	"extauthz/internal/yamltree"
 	"extauthz/pkg/rules/internal/regex"
-	"extauthz/pkg/rules/internal/yamltree"
 )
 
 // MaxSize bounds the bytes of all rules files together.
@@ -47,11 +47,7 @@ func Parse(files ...File) (*Set, error) {
 	if len(p.mistakes) > 0 {
 		return nil, p.errors()
 	}
-	matches := make([]selector, len(p.set.rules))
-	for i, r := range p.set.rules {
-		matches[i] = r.match
-	}
-	p.set.index = newIndex(matches)
+	p.set.buildIndex()
 	return p.set, nil
 }
 

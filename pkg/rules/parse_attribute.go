@@ -12,8 +12,8 @@ import (
 	"golang.org/x/net/http/httpguts"
 	"gopkg.in/yaml.v3"
 
+	"extauthz/internal/text"
 	"extauthz/pkg/rules/internal/fields"
-	"extauthz/pkg/rules/internal/text"
 )
 
 // Bounds on an expression's bytes, and on its attributes.

@@ -7,8 +7,8 @@ import (
 
 	"gopkg.in/yaml.v3"
 
-	"extauthz/pkg/rules/internal/text"
-	"extauthz/pkg/rules/internal/yamltree"
+	"extauthz/internal/text"
+	"extauthz/internal/yamltree"
 )
 
 // A section is a kind of map in a rules file, and the fields that it may have.

@@ -11,8 +11,8 @@ import (
 	"golang.org/x/net/http/httpguts"
 	"golang.org/x/net/idna"
 
+	"extauthz/internal/text"
 	"extauthz/pkg/rules/internal/clientip"
-	"extauthz/pkg/rules/internal/text"
 	"extauthz/pkg/rules/internal/urlpath"
 )
 

@@ -5,8 +5,8 @@ import (
 	"fmt"
 	"regexp/syntax"
 
+	"extauthz/internal/text"
 	"extauthz/pkg/rules/internal/regex"
-	"extauthz/pkg/rules/internal/text"
 )
 
 // Bounds on a regex's source, on its compiled steps, and on the steps of all of them.

@@ -13,8 +13,8 @@ import (
 	"golang.org/x/net/http/httpguts"
 	"gopkg.in/yaml.v3"
 
+	"extauthz/internal/text"
 	"extauthz/pkg/limit"
-	"extauthz/pkg/rules/internal/text"
 )
 
 // Bounds on a denial. Envoy refuses a response whose headers pass 60 KiB or number 100.

@@ -7,7 +7,7 @@ import (
 	"slices"
 	"strings"
 
-	"extauthz/pkg/rules/internal/text"
+	"extauthz/internal/text"
 	"extauthz/pkg/rules/internal/urlpath"
 )
 

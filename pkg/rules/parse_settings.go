@@ -14,8 +14,8 @@ import (
 	"golang.org/x/text/language"
 	"gopkg.in/yaml.v3"
 
+	"extauthz/internal/text"
 	"extauthz/pkg/rules/internal/clientip"
-	"extauthz/pkg/rules/internal/text"
 )
 
 const clientIPChoices = "write `client_ip: peer` if clients connect straight to Envoy, or put under `client_ip:` one of " +

@@ -5,8 +5,8 @@ import (
 	"strconv"
 	"strings"
 
+	"extauthz/internal/text"
 	"extauthz/pkg/limit"
-	"extauthz/pkg/rules/internal/text"
 )
 
 // price returns the lowest limits and the largest cost among the tariffs that may apply.

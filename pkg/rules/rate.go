@@ -8,8 +8,8 @@ import (
 	"time"
 	"unicode"
 
+	"extauthz/internal/text"
 	"extauthz/pkg/limit"
-	"extauthz/pkg/rules/internal/text"
 )
 
 var (

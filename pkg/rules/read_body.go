@@ -4,8 +4,8 @@ import (
 	"strconv"
 	"strings"
 
+	"extauthz/internal/text"
 	"extauthz/pkg/rules/internal/fields"
-	"extauthz/pkg/rules/internal/text"
 )
 
 // A parsedBody is a body in each form that an application might take it for.

@@ -4,9 +4,9 @@ import (
 	"net/netip"
 	"strings"
 
+	"extauthz/internal/text"
 	"extauthz/pkg/rules/internal/clientip"
 	"extauthz/pkg/rules/internal/fields"
-	"extauthz/pkg/rules/internal/text"
 	"extauthz/pkg/rules/internal/urlpath"
 )
 

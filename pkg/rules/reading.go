@@ -3,7 +3,7 @@ package rules
 import (
 	"net/netip"
 
-	"extauthz/pkg/rules/internal/text"
+	"extauthz/internal/text"
 	"extauthz/pkg/rules/internal/urlpath"
 )
 

@@ -48,3 +48,24 @@ func (s *Set) ClientIPHeader() string {
 	}
 	return s.clientIP.header
 }
+
+// Only returns a set with the same settings, and the rules that keep accepts. The rules are shared,
+// so each one's Index is still its position in the whole set.
+func (s *Set) Only(keep func(*Rule) bool) *Set {
+	part := &Set{byName: map[string]*Rule{}, issuers: s.issuers, clientIP: s.clientIP}
+	for _, r := range s.rules {
+		if keep(r) {
+			part.rules, part.byName[strings.ToLower(r.Name)] = append(part.rules, r), r
+		}
+	}
+	part.buildIndex()
+	return part
+}
+
+func (s *Set) buildIndex() {
+	matches := make([]selector, len(s.rules))
+	for i, r := range s.rules {
+		matches[i] = r.match
+	}
+	s.index = newIndex(matches)
+}

@@ -7,7 +7,7 @@ import (
 	"slices"
 	"strings"
 
-	"extauthz/pkg/rules/internal/text"
+	"extauthz/internal/text"
 )
 
 // Parse reads an address as proxies write it, perhaps with brackets, a port or a zone.

@@ -3,7 +3,7 @@ package fields
 import (
 	"strings"
 
-	"extauthz/pkg/rules/internal/text"
+	"extauthz/internal/text"
 )
 
 // Form finds a field in a query or a URL-encoded form.

@@ -9,7 +9,7 @@ import (
 	"testing"
 	"unicode/utf8"
 
-	"extauthz/pkg/rules/internal/text"
+	"extauthz/internal/text"
 )
 
 // Each target checks that a search finds at least what Go's own decoder hands an application.

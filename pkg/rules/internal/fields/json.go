@@ -6,7 +6,7 @@ import (
 
 	"github.com/tidwall/gjson"
 
-	"extauthz/pkg/rules/internal/text"
+	"extauthz/internal/text"
 )
 
 // MaxDepth bounds the nesting of a JSON body.

@@ -5,7 +5,7 @@ package fields
 import (
 	"strings"
 
-	"extauthz/pkg/rules/internal/text"
+	"extauthz/internal/text"
 )
 
 // Object is the value of a field that holds further fields. It makes the field present

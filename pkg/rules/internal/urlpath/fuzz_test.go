@@ -8,7 +8,7 @@ import (
 	"strings"
 	"testing"
 
-	"extauthz/pkg/rules/internal/text"
+	"extauthz/internal/text"
 )
 
 // FuzzCanonical compares the canonical reading with one made of the standard library's parts.

@@ -7,7 +7,7 @@ import (
 	"slices"
 	"strings"
 
-	"extauthz/pkg/rules/internal/text"
+	"extauthz/internal/text"
 )
 
 // Any stands in a pattern's segments for "*" or "{name}". It matches any segment but an empty one.

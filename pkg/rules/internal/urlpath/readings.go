@@ -6,7 +6,7 @@ import (
 	"slices"
 	"strings"
 
-	"extauthz/pkg/rules/internal/text"
+	"extauthz/internal/text"
 )
 
 // Readings are the ways to read one path. None has a query or, but for "/", a trailing slash.

@@ -4,6 +4,7 @@ package yamltree
 
 import (
 	"bytes"
+	"cmp"
 	"errors"
 	"fmt"
 	"io"
@@ -42,7 +43,12 @@ func problemAtOffset(data []byte, offset int, message string) Problem {
 }
 
 // A Reader reads files under one budget. The zero value is ready to use.
-type Reader struct{ entries, expansion int }
+type Reader struct {
+	// IfEmpty is the advice for a file that holds nothing. By default it is for a rules file.
+	IfEmpty string
+
+	entries, expansion int
+}
 
 // Read returns a file's one document. Every key in its maps is a scalar.
 // It returns no tree if a problem makes the file unreadable.
@@ -62,7 +68,7 @@ func (r *Reader) Read(data []byte) (*yaml.Node, []Problem) {
 	case err != nil:
 		return nil, []Problem{syntaxProblem(data, err)}
 	case len(documents) == 0:
-		return nil, []Problem{{1, 1, "the file is empty; write `rules: []` if there are to be no rules"}}
+		return nil, []Problem{{1, 1, "the file is empty; " + cmp.Or(r.IfEmpty, "write `rules: []` if there are to be no rules")}}
 	case len(documents) > 1:
 		problems = append(problems, problemAt(documents[1], "a second YAML document starts here; put its rules in the first one's list, or in a file of their own"))
 	}

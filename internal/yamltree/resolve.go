@@ -5,7 +5,7 @@ import (
 
 	"gopkg.in/yaml.v3"
 
-	"extauthz/pkg/rules/internal/text"
+	"extauthz/internal/text"
 )
 
 // An extent is the size that a node would have with its aliases written out.
