@@ -1,6 +1,58 @@
 package main
 
-import "github.com/spf13/cobra"
+import (
+	"encoding/json"
+	"io"
+
+	"github.com/spf13/cobra"
+
+	"extauthz/internal/reload"
+	"extauthz/internal/sidecar"
+	"extauthz/internal/terminal"
+	"extauthz/pkg/limit"
+	"extauthz/pkg/rules"
+)
 
 // toolCommands are the commands for trying rules before they ship.
-func toolCommands() []*cobra.Command { return nil }
+func toolCommands() []*cobra.Command {
+	return []*cobra.Command{explainCommand(), testCommand(), replayCommand(), schemaCommand()}
+}
+
+// trialFlags are the flags of a command that tries rules and prints a report.
+type trialFlags struct {
+	rules, keySecretFile string
+	json                 bool
+}
+
+func (t *trialFlags) attach(command *cobra.Command) {
+	f := command.Flags()
+	f.StringVar(&t.rules, "rules", "", "rules file or folder at `PATH` (required)")
+	f.StringVar(&t.keySecretFile, "key-secret-file", "", "the server's key secret `FILE`, so that ids match the server's")
+	f.BoolVar(&t.json, "json", false, "print JSON")
+	cobra.CheckErr(command.MarkFlagRequired("rules"))
+	cobra.CheckErr(command.MarkFlagFilename("rules", "yaml", "yml"))
+}
+
+func (t *trialFlags) load() (*rules.Set, *limit.Hasher, error) {
+	set, err := reload.Load(t.rules)
+	if err != nil {
+		return nil, nil, err
+	}
+	hasher, err := sidecar.ReadHasher(t.keySecretFile)
+	return set, hasher, err
+}
+
+// A trialReport is JSON, or text for people.
+type trialReport interface {
+	WriteText(w io.Writer, colour bool) error
+}
+
+func (t *trialFlags) print(w io.Writer, report trialReport) error {
+	if !t.json {
+		return report.WriteText(w, terminal.WantsColour(w))
+	}
+	encoder := json.NewEncoder(w)
+	encoder.SetIndent("", "  ")
+	encoder.SetEscapeHTML(false)
+	return encoder.Encode(report)
+}

@@ -77,10 +77,7 @@ func (in Input) Request() (*rules.Request, error) {
 			r.Headers = append(r.Headers, h)
 		}
 	}
-	r.Headers = slices.Concat([]rules.Header{
-		{Name: ":authority", Value: r.Host}, {Name: ":method", Value: r.Method},
-		{Name: ":path", Value: r.Path}, {Name: ":scheme", Value: origin.Scheme},
-	}, r.Headers, implied)
+	r.Headers = append(r.Headers, implied...)
 	return r, nil
 }
 

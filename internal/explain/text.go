@@ -16,12 +16,12 @@ const mostMisses = 10
 
 // WriteText writes the report for a terminal.
 func (r *Report) WriteText(w io.Writer, colour bool) error {
-	p := &page{Colour: terminal.Colour(colour)}
+	p := &page{terminal.Page{Colour: terminal.Colour(colour)}}
 	request := terminal.Safe(r.Request.Method + " " + r.Request.Host + r.Request.Path)
 	if r.Request.IP != "" {
 		request += " from " + r.Request.IP
 	}
-	p.line("%s", p.Paint(terminal.Bold, request))
+	p.Line("%s", p.Paint(terminal.Bold, request))
 
 	var misses []Rule
 	for _, rule := range r.Rules {
@@ -34,36 +34,25 @@ func (r *Report) WriteText(w io.Writer, colour bool) error {
 	p.misses(misses)
 	p.answer(r.Answer)
 	for _, note := range r.Notes {
-		p.line("\n%s %s", p.Paint(terminal.Yellow, "Note:"), note)
+		p.Line("\n%s %s", p.Paint(terminal.Yellow, "Note:"), note)
 	}
 	_, err := io.WriteString(w, p.String())
 	return err
 }
 
-type page struct {
-	strings.Builder
-	terminal.Colour
-}
-
-func (p *page) line(format string, args ...any) { p.WriteString(fmt.Sprintf(format, args...) + "\n") }
-
-func (p *page) field(name, value string) {
-	if value != "" {
-		p.line("  %s %s", p.Paint(terminal.Dim, fmt.Sprintf("%-9s", name)), terminal.Safe(value))
-	}
-}
+type page struct{ terminal.Page }
 
 func (p *page) rule(r Rule) {
 	style, heading := headingOf(r)
-	p.line("\n%s %s %s", p.Paint(terminal.Bold, r.Name), p.Paint(style, heading),
+	p.Line("\n%s %s %s", p.Paint(terminal.Bold, r.Name), p.Paint(style, heading),
 		p.Paint(terminal.Dim, fmt.Sprintf("(%s:%d)", r.Definition.File, r.Definition.Line)))
 	switch r.Outcome {
 	case rules.Applies:
 		p.charges(r)
 	case rules.NoMatch:
-		p.field("because", describeFailure(r.Failed))
+		p.Field("because", describeFailure(r.Failed))
 	default:
-		p.line("  %s %s", p.Paint(terminal.Dim, "because  "), r.Reason)
+		p.Field("because", r.Reason)
 	}
 }
 
@@ -89,36 +78,36 @@ func headingOf(r Rule) (terminal.Style, string) {
 
 func (p *page) charges(r Rule) {
 	for _, override := range r.Overrides {
-		p.field("override", override)
+		p.Field("override", override)
 	}
 	for _, c := range r.Charges {
 		if len(c.Key) == 0 {
-			p.field("key", "none: one counter for all callers")
+			p.Field("key", "none: one counter for all callers")
 		}
 		for i, part := range c.Key {
 			if part == "" {
 				part = "(missing: such requests share a counter)"
 			}
-			p.field("key", r.Definition.Key[i]+" = "+part)
+			p.Field("key", r.Definition.Key[i]+" = "+terminal.Safe(part))
 		}
-		p.field("id", c.ID)
+		p.Field("id", c.ID)
 		if len(c.Limits) == 0 {
-			p.field("limit", "unlimited")
+			p.Field("limit", "unlimited")
 		} else {
-			p.field("limit", strings.Join(c.Limits, ", ")+" ("+r.Definition.Algorithm+")")
+			p.Field("limit", strings.Join(c.Limits, ", ")+" ("+r.Definition.Algorithm+")")
 		}
 		if c.Cost != 1 || r.Definition.Cost != "" {
-			p.field("cost", fmt.Sprint(c.Cost))
+			p.Field("cost", fmt.Sprint(c.Cost))
 		}
 	}
-	p.field("ban", r.Definition.Ban)
+	p.Field("ban", r.Definition.Ban)
 	after := r.Rule.AfterResponse
 	if len(after.Count) > 0 {
 		statuses := strings.ReplaceAll(strings.Trim(fmt.Sprint(after.Count), "[]"), " ", ", ")
-		p.field("response", "charged now, and given back unless the status is "+statuses)
+		p.Field("response", "charged now, and given back unless the status is "+statuses)
 	}
 	if after.CostHeader != "" {
-		p.field("response", "the cost is an estimate, which the "+after.CostHeader+" header replaces")
+		p.Field("response", "the cost is an estimate, which the "+after.CostHeader+" header replaces")
 	}
 }
 
@@ -134,16 +123,16 @@ func (p *page) misses(misses []Rule) {
 	if len(misses) == 0 {
 		return
 	}
-	p.line("\n%s", p.Paint(terminal.Bold, "No match"))
+	p.Line("\n%s", p.Paint(terminal.Bold, "No match"))
 	shown, width := misses[:min(len(misses), mostMisses)], 0
 	for _, r := range shown {
 		width = max(width, len(r.Name))
 	}
 	for _, r := range shown {
-		p.line("  %-*s  %s", width, r.Name, p.Paint(terminal.Dim, terminal.Safe(describeFailure(r.Failed))))
+		p.Line("  %-*s  %s", width, r.Name, p.Paint(terminal.Dim, describeFailure(r.Failed)))
 	}
 	if more := len(misses) - len(shown); more > 0 {
-		p.line("  and %d more, which --json lists", more)
+		p.Line("  and %d more, which --json lists", more)
 	}
 }
 
@@ -152,11 +141,11 @@ func (p *page) answer(a Answer) {
 	if a.Rule != "" {
 		verdict = p.Paint(terminal.Red, strings.TrimSpace(fmt.Sprintf("gets %d %s", a.Status, http.StatusText(a.Status)))) + " from " + a.Rule
 	}
-	p.line("\n%s %s", p.Paint(terminal.Bold, "A first request"), verdict)
+	p.Line("\n%s %s", p.Paint(terminal.Bold, "A first request"), verdict)
 	for _, header := range a.Headers {
-		p.line("  %s", header)
+		p.Line("  %s", header)
 	}
 	for line := range strings.Lines(a.Body) {
-		p.line("  %s", strings.TrimRight(line, "\r\n"))
+		p.Line("  %s", strings.TrimRight(line, "\r\n"))
 	}
 }

@@ -2,6 +2,7 @@
 package terminal
 
 import (
+	"fmt"
 	"io"
 	"os"
 	"strconv"
@@ -43,6 +44,22 @@ func (c Colour) Paint(style Style, s string) string {
 		return s
 	}
 	return "\x1b[" + string(style) + "m" + s + "\x1b[0m"
+}
+
+// A Page is a report being put together.
+type Page struct {
+	strings.Builder
+	Colour
+}
+
+// Line adds a line.
+func (p *Page) Line(format string, args ...any) { p.WriteString(fmt.Sprintf(format, args...) + "\n") }
+
+// Field adds an indented line with a label of up to nine letters, unless value is empty.
+func (p *Page) Field(label, value string) {
+	if value != "" {
+		p.Line("  %s %s", p.Paint(Dim, fmt.Sprintf("%-9s", label)), value)
+	}
 }
 
 // Safe returns s on one line, cut to about 200 characters, with whatever is not printable spelled

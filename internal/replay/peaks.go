@@ -1,0 +1,101 @@
+package replay
+
+import (
+	"maps"
+	"slices"
+	"time"
+
+	"extauthz/pkg/limit"
+)
+
+// slicesPerWindow bounds a caller's history, as it does a sliding counter's.
+const slicesPerWindow = 128
+
+// peaks finds the most that each caller asked for in any one window. A counter cannot tell: it
+// stops at the limit, and so would only ever advise the limit that is there.
+//
+// Once there are too many callers, those whose window has emptied are folded into a histogram.
+// One that returns then counts as another.
+type peaks struct {
+	window  int64
+	callers map[limit.ID]*usage
+	// Callers are folded when there are foldAt of them, which is at least room.
+	room, foldAt int
+	// histogram counts callers by their peak, rounded up to three digits.
+	histogram map[int64]int64
+	highest   int64
+}
+
+type usage struct {
+	history    []hit
+	used, peak int64
+	first      [1]hit // most callers need no more
+}
+
+type hit struct{ time, cost int64 }
+
+func newPeaks(window time.Duration, room int) *peaks {
+	return &peaks{window: window.Milliseconds(), callers: map[limit.ID]*usage{}, room: room, foldAt: room, histogram: map[int64]int64{}}
+}
+
+func (p *peaks) add(now int64, id limit.ID, cost int64) {
+	u := p.callers[id]
+	if u == nil {
+		if len(p.callers) >= p.foldAt {
+			p.fold(now - p.window)
+		}
+		u = &usage{}
+		u.history, p.callers[id] = u.first[:0], u
+	}
+	gone := 0
+	for ; gone < len(u.history) && u.history[gone].time <= now-p.window; gone++ {
+		u.used -= u.history[gone].cost
+	}
+	u.history = slices.Delete(u.history, 0, gone)
+	u.used += cost
+	u.peak = max(u.peak, u.used)
+
+	// Merged hits take the later time, so a peak may be overstated a little, but never understated.
+	slice := p.window/slicesPerWindow + 1
+	if last := len(u.history) - 1; last >= 0 && (u.history[last].time == now || last >= slicesPerWindow && u.history[last].time/slice == now/slice) {
+		u.history[last] = hit{now, u.history[last].cost + cost}
+	} else {
+		u.history = append(u.history, hit{now, cost})
+	}
+}
+
+// fold moves to the histogram the callers last seen at or before a time.
+func (p *peaks) fold(seen int64) {
+	maps.DeleteFunc(p.callers, func(_ limit.ID, u *usage) bool {
+		idle := u.history[len(u.history)-1].time <= seen
+		if idle {
+			unit := int64(1)
+			for u.peak/unit >= 1000 {
+				unit *= 10
+			}
+			p.histogram[(u.peak+unit-1)/unit*unit]++
+			p.highest = max(p.highest, u.peak)
+		}
+		return idle
+	})
+	p.foldAt = max(p.room, 2*len(p.callers))
+}
+
+func (p *peaks) finish() Peak {
+	p.fold(int64(limit.Never))
+	peak := Peak{Highest: p.highest}
+	for _, count := range p.histogram {
+		peak.Callers += count
+	}
+	percentile := func(percent int64) int64 {
+		rank := (peak.Callers*percent + 99) / 100
+		for _, value := range slices.Sorted(maps.Keys(p.histogram)) {
+			if rank -= p.histogram[value]; rank <= 0 {
+				return min(value, p.highest)
+			}
+		}
+		return 0
+	}
+	peak.Median, peak.P99 = percentile(50), percentile(99)
+	return peak
+}
