@@ -68,7 +68,7 @@ func test(t testbed.T, steps int) command {
 	for i := range steps / 10 {
 		fmt.Fprintf(&text, "  - name: test %d\n    steps:\n%s", i, cycle+cycle)
 	}
-	return command{args: []string{"test", testbed.WriteFile(t, "tests.yaml", text.String())}}
+	return command{args: []string{"test", testbed.WriteFile(t, "tests.yaml", text.String())}, want: fmt.Sprintf(`\b%d tests`, steps/10)}
 }
 
 // replay reads a log in Envoy's default format, of 1,000 requests a second from 10,000 addresses.

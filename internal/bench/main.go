@@ -40,7 +40,7 @@ func main() {
 		only, err = regexp.Compile("(?i)" + s)
 		return err
 	})
-	flag.IntVar(&b.rounds, "rounds", 3, "how many rounds to take the median of")
+	flag.IntVar(&b.rounds, "rounds", 3, "how many rounds to take the median of; Redis bytes, 3 million callers and replay run once")
 	flag.DurationVar(&b.duration, "duration", 0, "how long each run is timed, after a warm-up of a quarter of that (default 4s; 1s with -extra)")
 	flag.StringVar(&b.profiles, "profile", "", "save a CPU profile of each extauthz run in this `folder`, which slows it a little")
 	extra := flag.Bool("extra", false, "time the features that the headline rows leave out, in place of those")

@@ -98,20 +98,26 @@ func extras() []row {
 	rows = append(rows,
 		row{"3 million distinct callers on Redis", memory, &onRedis, run{}, 96, 0},
 		row{"3 million distinct callers, embedded store", memory, &inProcess, run{}, 256, 0})
+	return append(rows, tools()...)
+}
 
+// tools returns rows for the commands. The larger input is held against the smaller.
+func tools() (rows []row) {
 	for _, c := range []struct {
 		label   string
 		size    int
 		command func(testbed.T, int) command
+		once    bool
 		figures []*figure
 	}{
-		{"validate, %s rules", 1000, validate, []*figure{runTime}},
-		{"explain, %s rules", 1000, explain, []*figure{runTime}},
-		{"test, %s steps", 1000, test, []*figure{runTime}},
-		{"replay, %s lines", 100_000, replay, []*figure{lines, memory}},
+		{"validate, %s rules", 1000, validate, false, []*figure{runTime}},
+		{"explain, %s rules", 1000, explain, false, []*figure{runTime}},
+		{"test, %s steps", 100, test, false, []*figure{runTime}},
+		{"replay, %s lines", 100_000, replay, true, []*figure{lines, memory}},
 	} {
 		sized := func(n int) *workload {
-			return &workload{name: fmt.Sprintf(c.label, format(float64(n))), command: func(t testbed.T) command { return c.command(t, n) }}
+			name := fmt.Sprintf(c.label, format(float64(n)))
+			return &workload{name: name, once: c.once, command: func(t testbed.T) command { return c.command(t, n) }}
 		}
 		small, large := sized(c.size), sized(10*c.size)
 		for _, f := range c.figures {
