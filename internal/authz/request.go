@@ -37,6 +37,7 @@ func (r *request) decode(msg string) {
 }
 
 func (r *request) decodeHTTP(http string) {
+	joined, untrimmed := true, false
 	for number, value := range fields(http) {
 		switch number {
 		case 2:
@@ -48,13 +49,16 @@ func (r *request) decodeHTTP(http string) {
 			r.Path = value
 		case 5:
 			r.Host = value
+		case 10: // protocol
+			untrimmed = value == "HTTP/2" || value == "HTTP/3"
 		case 11, 12: // body, raw_body
 			r.Body = value
 		case 13: // header_map, which encode_raw_headers fills instead
 			r.decodeHeaderMap(value)
+			joined = false
 		}
 	}
-	r.BodyState = bodyState(&r.Request)
+	r.BodyState, r.PaddedRepeats = bodyState(&r.Request), joined && untrimmed
 }
 
 func (r *request) decodeHeaderMap(headers string) {

@@ -150,6 +150,11 @@ func (r *reader) collectHeader(c *collector) {
 			continue
 		}
 		splitRepeats(h.Value, c.Value)
+		if r.request.PaddedRepeats && !hasOwnCommas(a.name) && strings.Contains(h.Value, ", ") {
+			for part := range strings.SplitSeq(h.Value, ",") {
+				c.Value(text.Trim(part))
+			}
+		}
 		c.Also(text.Trim(h.Value))
 	}
 	if lines > 1 {
@@ -167,6 +172,16 @@ func splitRepeats(value string, use func(string)) {
 		}
 	}
 	use(text.Trim(value[start:]))
+}
+
+// hasOwnCommas reports whether clients write a header with a comma and a space as a matter of course.
+// Envoy merges repeats of such a header for the application too, or else it names no caller.
+func hasOwnCommas(name string) bool {
+	switch name {
+	case "authorization", "user-agent", "cache-control", "cookie", "date", "forwarded", "x-forwarded-for", "via", "priority":
+		return true
+	}
+	return strings.HasPrefix(name, "accept") || strings.HasPrefix(name, "sec-") || strings.HasPrefix(name, "if-")
 }
 
 // joinedHeader returns all of a header's lines as one.

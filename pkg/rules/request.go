@@ -7,6 +7,9 @@ type Request struct {
 	Method, Host, Path string
 	// Headers have lower-case names. Repeats are separate entries, or are joined by a bare comma.
 	Headers []Header
+	// PaddedRepeats means that repeats were joined without being trimmed, as Envoy does for HTTP/2.
+	// Then "a, b" may be one value or two, and is read both ways.
+	PaddedRepeats bool
 	// Peer is the connection's IP address as text, or empty.
 	Peer string
 	// Principal is the peer's mTLS identity.
