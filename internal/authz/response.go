@@ -1,8 +1,6 @@
 package authz
 
 import (
-	"net/http"
-
 	core "github.com/envoyproxy/go-control-plane/envoy/config/core/v3"
 	"google.golang.org/grpc/codes"
 
@@ -31,7 +29,7 @@ func encode(a *engine.Answer) message {
 
 	const framing = 32
 	b := make([]byte, 0, framing+headersSize+len(a.Body)+metadataSize)
-	if a.Status == http.StatusOK {
+	if a.Allowed() {
 		b = openField(b, 1, 0)                                        // status: OK
 		b = appendHeaders(openField(b, 3, headersSize), 6, a.Headers) // ok_response.response_headers_to_add
 	} else {

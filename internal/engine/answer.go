@@ -1,6 +1,7 @@
 package engine
 
 import (
+	"net/http"
 	"time"
 
 	"extauthz/pkg/limit"
@@ -33,7 +34,7 @@ func (v Verdict) String() string { return VerdictNames[v] }
 
 // An Answer is what to tell the client, and why.
 type Answer struct {
-	// Status is 200 if the request may pass. Headers go to the client either way.
+	// Status is 200 if the request may pass, but a rule may also deny with 200. Headers go to the client either way.
 	Status  int
 	Headers []rules.Header
 	Body    string
@@ -64,6 +65,9 @@ type Result struct {
 	// Reason says why the rule could not decide. It holds none of the caller's text.
 	Reason string
 }
+
+// Allowed reports whether the request may pass.
+func (a *Answer) Allowed() bool { return a.Refusal == nil && a.Status == http.StatusOK }
 
 // Objection returns the result to report: the refusal, or else the first shadow denial, or nil.
 func (a *Answer) Objection() *Result {

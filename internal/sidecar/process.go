@@ -5,20 +5,16 @@ import (
 	"fmt"
 	"log/slog"
 	"os"
-
-	"github.com/redis/go-redis/v9"
 )
 
-// heapFloor spaces out collections while the live heap is only a few megabytes. It is never
-// touched, so it takes no memory itself, and unlike a memory limit it cannot make the collector thrash.
-var heapFloor []byte
-
-// tuneProcess makes the settings that are global to the process.
-func tuneProcess(log *slog.Logger) {
-	if os.Getenv("GOGC") == "" && os.Getenv("GOMEMLIMIT") == "" {
-		heapFloor = make([]byte, 24<<20)
+// heapFloor returns memory to keep alive, which spaces out collections while the live heap is only
+// a few megabytes. It is never touched, so it is not resident, and unlike a memory limit it cannot
+// make the collector thrash. An operator's own settings are left to work alone.
+func heapFloor() []byte {
+	if os.Getenv("GOGC") != "" || os.Getenv("GOMEMLIMIT") != "" {
+		return nil
 	}
-	redis.SetLogger(redisLog{log})
+	return make([]byte, 24<<20)
 }
 
 // redisLog keeps the client's line for every failed dial out of the log, which has one for the outage.

@@ -9,10 +9,12 @@ import (
 	"net/http"
 	"os"
 	"os/signal"
+	"runtime"
 	"sync/atomic"
 	"syscall"
 	"time"
 
+	"github.com/redis/go-redis/v9"
 	"golang.org/x/sync/errgroup"
 
 	"extauthz/internal/admin"
@@ -41,7 +43,8 @@ type sidecar struct {
 func Run(ctx context.Context, c Config) error {
 	hup := make(chan os.Signal, 1)
 	signal.Notify(hup, syscall.SIGHUP)
-	tuneProcess(c.Log)
+	redis.SetLogger(redisLog{c.Log})
+	defer runtime.KeepAlive(heapFloor())
 
 	watcher, set, err := reload.NewWatcher(c.Rules)
 	if err != nil {
