@@ -25,20 +25,20 @@ type denial struct {
 
 // A denialLog passes a sample of denials to the goroutine that writes them, so no Check waits for a disk or a pipe.
 type denialLog struct {
-	lines   chan denial
-	logged  atomic.Int32
-	omitted atomic.Uint64
+	lines  chan denial
+	logged atomic.Int32
 }
 
-func (l *denialLog) offer(t *tally, d denial) {
+// offer reports whether the denial will be logged.
+func (l *denialLog) offer(t *tally, d denial) bool {
 	if claim(&t.logged, linesPerRule) && claim(&l.logged, linesPerPeriod) {
 		select {
 		case l.lines <- d:
-			return
+			return true
 		default:
 		}
 	}
-	l.omitted.Add(1)
+	return false
 }
 
 // claim takes one of an allowance. Once that is spent it only reads, which costs other cores nothing.
@@ -72,7 +72,7 @@ func (m *Monitor) flushDenials() {
 		case d := <-m.denials.lines:
 			m.logDenial(d)
 		default:
-			if n := m.denials.omitted.Swap(0); n > 0 {
+			if n := m.stripes.sum(func(s *stripe) uint64 { return s.omitted.Swap(0) }); n > 0 {
 				m.Log.Info("more denials were not logged", "count", n)
 			}
 			return

@@ -16,7 +16,7 @@ var durationBounds = [...]time.Duration{
 
 // durations is a histogram that takes two atomic additions to update, and no retry loop as Prometheus's does.
 type durations struct {
-	sum     atomic.Int64
+	sum     atomic.Uint64 // in nanoseconds
 	buckets [len(durationBounds) + 1]atomic.Uint64
 }
 
@@ -26,7 +26,7 @@ func (h *durations) observe(d time.Duration) {
 		i++
 	}
 	h.buckets[i].Add(1)
-	h.sum.Add(int64(max(d, 0)))
+	h.sum.Add(uint64(max(d, 0)))
 }
 
 func (h *durations) count() (n uint64) {
@@ -36,12 +36,14 @@ func (h *durations) count() (n uint64) {
 	return n
 }
 
-func (h *durations) metric(desc *prometheus.Desc) prometheus.Metric {
+func (s *stripes) durationHistogram() prometheus.Metric {
 	cumulative, n := map[float64]uint64{}, uint64(0)
-	for i, bound := range durationBounds {
-		n += h.buckets[i].Load()
-		cumulative[bound.Seconds()] = n
+	for i := range len(durationBounds) + 1 {
+		n += s.sum(func(s *stripe) uint64 { return s.durations.buckets[i].Load() })
+		if i < len(durationBounds) {
+			cumulative[durationBounds[i].Seconds()] = n
+		}
 	}
-	n += h.buckets[len(durationBounds)].Load()
-	return prometheus.MustNewConstHistogram(desc, n, time.Duration(h.sum.Load()).Seconds(), cumulative)
+	micros := s.sum(func(s *stripe) uint64 { return s.durations.sum.Load() / 1000 })
+	return prometheus.MustNewConstHistogram(durationDesc, n, float64(micros)/1e6, cumulative)
 }

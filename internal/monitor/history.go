@@ -77,7 +77,7 @@ func (t *tally) totals() [lines]uint64 {
 func (m *Monitor) tick(now time.Time) {
 	var changes []Unjudged
 	m.mu.Lock()
-	checks, refused := m.durations.count(), m.refused.Load()
+	checks, refused := m.stripes.checks(), m.stripes.refused()
 	before := m.traffic.totals
 	m.traffic.record(m.ticks, [lines]uint64{allowedLine: checks - min(refused, checks), deniedLine: refused})
 	if m.traffic.totals != before {

@@ -56,9 +56,9 @@ func (collector) Describe(chan<- *prometheus.Desc) {}
 // Collect reads the counters.
 func (c collector) Collect(out chan<- prometheus.Metric) {
 	s := sink(out)
-	out <- c.durations.metric(durationDesc)
-	s.counter(refusalsDesc, c.refused.Load())
-	s.counter(fallbacksDesc, c.fallbacks.Load())
+	out <- c.stripes.durationHistogram()
+	s.counter(refusalsDesc, c.stripes.refused())
+	s.counter(fallbacksDesc, c.stripes.fallbacks())
 	s.counter(reportsDesc, c.reports.settled.Load(), "settled")
 	s.counter(reportsDesc, c.reports.failed.Load(), "failed")
 	s.gauge(noReportsDesc, bit(c.reports.missing.Load()))
@@ -86,12 +86,12 @@ func (c collector) collectRules(s sink) {
 		if rule.Shadow {
 			denied = engine.ShadowDenied
 		}
-		for v := range engine.Verdict(len(t.verdicts)) {
+		for v := range engine.Verdict(len(engine.VerdictNames)) {
 			if n := t.count(v); n > 0 || v == engine.Allowed || v == denied {
 				s.counter(decisionsDesc, n, t.name, v.String())
 			}
 		}
-		if n := t.missing.Load(); n > 0 {
+		if n := t.missingKeys(); n > 0 {
 			s.counter(missingKeysDesc, n, t.name)
 		}
 	}

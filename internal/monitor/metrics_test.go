@@ -45,11 +45,11 @@ func TestEveryVerdictIsCounted(t *testing.T) {
 
 func TestDurationsFallInTheirBuckets(t *testing.T) {
 	f := newFixture(t, someRules)
-	for _, d := range []time.Duration{time.Millisecond, time.Millisecond + 1, time.Minute} {
-		f.durations.observe(d)
+	for i, d := range []time.Duration{time.Millisecond, time.Millisecond + time.Microsecond, time.Minute} {
+		f.stripes.all[i].durations.observe(d)
 	}
 	f.wantSeries(`check_duration_seconds_bucket{le="0.0005"} 0`, `check_duration_seconds_bucket{le="0.001"} 1`,
-		`check_duration_seconds_bucket{le="1"} 2`, `check_duration_seconds_bucket{le="+Inf"} 3`, `check_duration_seconds_sum 60.002000001`)
+		`check_duration_seconds_bucket{le="1"} 2`, `check_duration_seconds_bucket{le="+Inf"} 3`, `check_duration_seconds_sum 60.002001`)
 
 	var held engine.Answer
 	held.Decision.Held = time.Hour
@@ -100,15 +100,15 @@ func TestCallersAddNoSeriesAndBoundedMemory(t *testing.T) {
 	r := request("/closed", "first")
 	a := f.send(1, r)
 	before := strings.Count(f.scrape(), "\nextauthz_")
-	for i := range 10 * offenderCapacity {
+	for i := range 3 * stripeCount * offenderCapacity {
 		copy(a.Match.Charges[0].ID[:], fmt.Sprintf("%12d", i))
 		f.ObserveCheck(t.Context(), r, a, time.Now())
 	}
 	if after := strings.Count(f.scrape(), "\nextauthz_"); after != before {
 		t.Errorf("series went from %d to %d", before, after)
 	}
-	if held := len(f.offenders.counts()); held != offenderCapacity {
-		t.Errorf("the sketch holds %d callers, want %d", held, offenderCapacity)
+	if held := len(f.stripes.offenderCounts()); held < offenderCapacity || held > stripeCount*offenderCapacity {
+		t.Errorf("the sketches hold %d callers, want up to %d each", held, offenderCapacity)
 	}
 }
 

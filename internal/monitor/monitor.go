@@ -33,13 +33,11 @@ type Monitor struct {
 	started time.Time
 	tracer  *tracer // nil unless tracing is on
 
-	table              atomic.Pointer[table]
-	durations          durations
-	refused, fallbacks atomic.Uint64
-	batches            prometheus.Histogram
-	offenders          offenders
-	denials            denialLog
-	reports            reports
+	table   atomic.Pointer[table]
+	stripes *stripes
+	batches prometheus.Histogram
+	denials denialLog
+	reports reports
 
 	mu sync.Mutex // guards what follows, and each tally's history and problem
 	// ticks counts the steps of history taken so far.
@@ -63,11 +61,10 @@ func New(ctx context.Context, o Options) (*Monitor, error) {
 	if err != nil {
 		return nil, err
 	}
-	m := &Monitor{Options: o, started: time.Now(), tracer: tracer, batches: newBatchHistogram()}
+	m := &Monitor{Options: o, started: time.Now(), tracer: tracer, stripes: newStripes(), batches: newBatchHistogram()}
 	m.host, _ = os.Hostname() // it only labels the page
 	m.lastReload.LoadedAt = m.started
 	m.table.Store(newTable(o.Engine.Rules(), &table{}))
-	m.offenders.rotate()
 	m.denials.lines = make(chan denial, linesPerPeriod)
 	return m, nil
 }
@@ -78,7 +75,7 @@ func (m *Monitor) Run(ctx context.Context) {
 	var jobs sync.WaitGroup
 	jobs.Go(func() { every(ctx, Step, m.tick) })
 	jobs.Go(func() { every(ctx, Step, m.auditReports) })
-	jobs.Go(func() { every(ctx, offenderPeriod, func(time.Time) { m.offenders.rotate() }) })
+	jobs.Go(func() { every(ctx, offenderPeriod, func(time.Time) { m.stripes.rotateOffenders() }) })
 	jobs.Go(func() { m.logDenials(ctx) })
 	jobs.Wait()
 }
@@ -107,41 +104,44 @@ func (m *Monitor) Close() {
 // ObserveCheck records an answer. The request and the answer are only valid during the call.
 // Unless tracing is on, it neither waits nor allocates.
 func (m *Monitor) ObserveCheck(ctx context.Context, r *rules.Request, a *engine.Answer, start time.Time) {
+	s := m.stripes.local()
 	// Holding a request for its turn is the rule's doing, and no sign of a slow limiter.
-	m.durations.observe(time.Since(start) - a.Decision.Held)
+	s.durations.observe(time.Since(start) - a.Decision.Held)
 	for i := range a.Results {
 		result := &a.Results[i]
 		t := m.tallyOf(result.Rule)
-		t.verdicts[result.Verdict].Add(1)
+		t.stripes[s.index].verdicts[result.Verdict].Add(1)
 		if result.Verdict != engine.Allowed && result.Verdict != engine.Skipped {
-			m.observeObjection(t, a, result)
+			m.observeObjection(s, t, a, result)
 		}
 	}
 	if a.Refusal != nil {
-		m.refused.Add(1)
+		s.refused.Add(1)
 	}
 	if fellBack(a) {
-		m.fallbacks.Add(1)
+		s.fallbacks.Add(1)
 	}
-	m.observeMatch(&a.Match)
+	m.observeMatch(s, &a.Match)
 	if m.tracer != nil {
 		m.tracer.record(ctx, r, a, start)
 	}
 }
 
-func (m *Monitor) observeObjection(t *tally, a *engine.Answer, result *engine.Result) {
+func (m *Monitor) observeObjection(s *stripe, t *tally, a *engine.Answer, result *engine.Result) {
 	id, known := a.ID(result)
 	if result.Wait > 0 {
-		m.offenders.add(offender{t, id})
+		s.offenders.add(offender{t, id})
 	}
-	m.denials.offer(t, denial{Result: *result, id: id, known: known})
+	if !m.denials.offer(t, denial{Result: *result, id: id, known: known}) {
+		s.omitted.Add(1)
+	}
 }
 
-func (m *Monitor) observeMatch(match *rules.Match) {
+func (m *Monitor) observeMatch(s *stripe, match *rules.Match) {
 	var counted *rules.Rule
 	for i := range match.Hits {
 		if hit := &match.Hits[i]; hit.Missing && hit.Rule != counted {
-			m.tallyOf(hit.Rule).missing.Add(1)
+			m.tallyOf(hit.Rule).stripes[s.index].missing.Add(1)
 			counted = hit.Rule
 		}
 	}

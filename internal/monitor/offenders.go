@@ -14,7 +14,7 @@ import (
 const (
 	offenderPeriod   = time.Minute
 	offenderPeriods  = int(Steps * Step / offenderPeriod)
-	offenderCapacity = 512
+	offenderCapacity = 256
 )
 
 type offender struct {
@@ -35,23 +35,32 @@ func (o *offenders) add(who offender) {
 	}
 }
 
-func (o *offenders) rotate() {
-	o.mu.Lock()
-	defer o.mu.Unlock()
-	kept := o.periods[:min(len(o.periods), offenderPeriods-1)]
-	o.periods = append([]*topk.Sketch[offender]{topk.New[offender](offenderCapacity)}, kept...)
+func (s *stripes) rotateOffenders() {
+	for i := range s.all {
+		o := &s.all[i].offenders
+		o.mu.Lock()
+		kept := o.periods[:min(len(o.periods), offenderPeriods-1)]
+		o.periods = append([]*topk.Sketch[offender]{topk.New[offender](offenderCapacity)}, kept...)
+		o.mu.Unlock()
+	}
 }
 
-func (o *offenders) counts() map[offender]uint64 {
+func (o *offenders) entries() []topk.Entry[offender] {
 	o.mu.Lock()
 	entries, past := o.periods[0].Top(offenderCapacity), o.periods[1:]
 	o.mu.Unlock()
 	for _, period := range past {
 		entries = append(entries, period.Top(offenderCapacity)...)
 	}
+	return entries
+}
+
+func (s *stripes) offenderCounts() map[offender]uint64 {
 	counts := map[offender]uint64{}
-	for _, e := range entries {
-		counts[e.Key] += e.Count
+	for i := range s.all {
+		for _, e := range s.all[i].offenders.entries() {
+			counts[e.Key] += e.Count
+		}
 	}
 	return counts
 }
@@ -67,7 +76,7 @@ type Offender struct {
 
 func (m *Monitor) mostDenied(n int) []Offender {
 	table, found := m.currentTable(), []Offender{}
-	for who, count := range m.offenders.counts() {
+	for who, count := range m.stripes.offenderCounts() {
 		if name := who.rule.name; table.byName[name] == who.rule {
 			found = append(found, Offender{Rule: name, ID: who.id.String(), Shadow: table.set.Rule(name).Shadow, Denials: count})
 		}

@@ -70,7 +70,7 @@ func (m *Monitor) Status() Status {
 	s := Status{
 		Host: m.host, Version: m.Version, Now: time.Now(), Started: m.started, Rules: len(table.tallies),
 		Store:   Store{Kind: store.Store, Up: store.Up, Evictions: store.Evictions},
-		Refused: m.refused.Load(), Fallbacks: m.fallbacks.Load(), Checks: m.durations.count(),
+		Refused: m.stripes.refused(), Fallbacks: m.stripes.fallbacks(), Checks: m.stripes.checks(),
 		StepSeconds: Step.Seconds(), MostDenied: m.mostDenied(maxListed), Issuers: m.Verifier.Status(),
 	}
 	for _, node := range store.Nodes {
@@ -131,11 +131,11 @@ func (m *Monitor) Rules(text string, n int) (first []RuleStatus, matched int) {
 	for _, rule := range found[:min(n, len(found))] {
 		t := table.tallies[rule.Index]
 		s := RuleStatus{
-			Summary: rule.Summary(), Verdicts: map[string]uint64{}, MissingKeys: t.missing.Load(),
+			Summary: rule.Summary(), Verdicts: map[string]uint64{}, MissingKeys: t.missingKeys(),
 			LimitFromRequest: rule.LimitFromAttribute(), Unjudged: t.problem.reason, Chart: t.history.chart(m.ticks),
 		}
 		for verdict, name := range engine.VerdictNames {
-			s.Verdicts[name] = t.verdicts[verdict].Load()
+			s.Verdicts[name] = t.count(engine.Verdict(verdict))
 		}
 		first = append(first, s)
 	}

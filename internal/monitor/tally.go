@@ -9,9 +9,9 @@ import (
 
 // A tally is what is known of one rule. It lasts for as long as some rule has its name.
 type tally struct {
-	name     string
-	verdicts [len(engine.VerdictNames)]atomic.Uint64
-	missing  atomic.Uint64
+	name string
+	// stripes is allocated by itself, which aligns each to a cache line.
+	stripes *[stripeCount]ruleStripe
 	// logged counts the rule's lines in the denial log's current period.
 	logged atomic.Int32
 	// unjudged is why a request could not be judged, if there has been one since the last tick.
@@ -21,7 +21,27 @@ type tally struct {
 	problem problem
 }
 
-func (t *tally) count(v engine.Verdict) uint64 { return t.verdicts[v].Load() }
+type ruleStripe struct {
+	verdicts [len(engine.VerdictNames)]atomic.Uint64
+	missing  atomic.Uint64
+	_        [8]byte // makes 64
+}
+
+func newTally(name string) *tally { return &tally{name: name, stripes: new([stripeCount]ruleStripe)} }
+
+func (t *tally) count(v engine.Verdict) (n uint64) {
+	for i := range t.stripes {
+		n += t.stripes[i].verdicts[v].Load()
+	}
+	return n
+}
+
+func (t *tally) missingKeys() (n uint64) {
+	for i := range t.stripes {
+		n += t.stripes[i].missing.Load()
+	}
+	return n
+}
 
 // A table gives each rule of a set its tally. It never changes.
 type table struct {
@@ -29,15 +49,15 @@ type table struct {
 	tallies []*tally // by Rule.Index
 	byName  map[string]*tally
 	// removed takes the counts of Checks that were under way when their rule went. Nothing reads it.
-	removed tally
+	removed *tally
 }
 
 func newTable(set *rules.Set, previous *table) *table {
-	t := &table{set: set, byName: make(map[string]*tally, len(set.Rules()))}
+	t := &table{set: set, byName: make(map[string]*tally, len(set.Rules())), removed: newTally("")}
 	for _, rule := range set.Rules() {
 		kept := previous.byName[rule.Name]
 		if kept == nil {
-			kept = &tally{name: rule.Name}
+			kept = newTally(rule.Name)
 		}
 		t.tallies, t.byName[rule.Name] = append(t.tallies, kept), kept
 	}
@@ -66,5 +86,5 @@ func (m *Monitor) tallyOf(rule *rules.Rule) *tally {
 	if kept := t.byName[rule.Name]; kept != nil {
 		return kept
 	}
-	return &t.removed
+	return t.removed
 }
