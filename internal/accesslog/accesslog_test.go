@@ -65,6 +65,8 @@ func TestLines(t *testing.T) {
 		strings.Replace(envoy, "2027", "9999", 1) + ending:                    errTime.Error(),
 		envoy + `"192.0.2.1" "u`:                                              errFormat.Error(),
 		`{"level":"info","msg":"ready"}`:                                      errFormat.Error(),
+		envoy + ending + "\r" + envoy + ending:                                errBareCR.Error(),
+		json + `"path":"/`:                                                    errNotJSON.Error(),
 		strings.Repeat("x", 3*longestLine):                                    errTooLong.Error(),
 	} {
 		entries, _, err := readAll(line)

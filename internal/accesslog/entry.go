@@ -45,8 +45,10 @@ func Header(i int) Fields { return firstHeader << i }
 
 var (
 	errFormat  = errors.New("not in a known format")
-	errTime    = errors.New("its time cannot be read")
+	errTime    = errors.New("its time is not like 2027-01-31T23:59:00.000Z or 31/Jan/2027:23:59:00 +0000")
 	errNotHTTP = errors.New("not an HTTP request")
+	errBareCR  = errors.New("several lines parted by bare carriage returns; convert them to line feeds")
+	errNotJSON = errors.New("not one whole JSON object")
 	errTooLong = errors.New("longer than 256 KiB")
 )
 
@@ -63,6 +65,9 @@ type parser struct {
 
 // parse allows a prefix before the entry, as kubectl, container runtimes and syslog add.
 func (p *parser) parse(line string) (*Entry, error) {
+	if strings.IndexByte(line, '\r') >= 0 {
+		return nil, errBareCR
+	}
 	e := &Entry{}
 	var err error
 	stampEnd := strings.Index(line, `] "`)
@@ -78,15 +83,15 @@ func (p *parser) parse(line string) (*Entry, error) {
 		return nil, err
 	case e.Method == "" || e.Path == "" && e.Method != "CONNECT":
 		return nil, errNotHTTP
-	case e.Time < 0 || e.Time > lastTime:
+	case e.Time < 0 || e.Time > endOfTime:
 		return nil, errTime
 	}
-	e.Duration = min(max(e.Duration, 0), lastTime)
+	e.Duration = min(max(e.Duration, 0), endOfTime)
 	return e, nil
 }
 
-// lastTime is the start of the year 2200.
-const lastTime = 7_258_118_400_000
+// endOfTime is the start of the year 2200.
+const endOfTime = 7_258_118_400_000
 
 // value undoes the dash that logs write for nothing.
 func value(s string) string {

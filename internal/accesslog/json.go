@@ -72,7 +72,7 @@ func (p *parser) meaningOf(raw []byte) jsonKey {
 func (p *parser) parseJSON(e *Entry, line string) error {
 	parsed, err := p.json.Parse(line)
 	if err != nil {
-		return errFormat
+		return errNotJSON
 	}
 	var values [slots]string
 	var logged [slots]bool
