@@ -19,8 +19,8 @@
 --
 --   {"algorithm": NAME, "n": COUNT, "window": MS}
 --
--- plus "burst" for token_bucket, "max_delay" for leaky_bucket, and for calendar "bounds":
--- three successive starts of its period, near the present.
+-- which must also have "burst" for token_bucket, "max_delay" for leaky_bucket, and "bounds" for
+-- calendar: three successive starts of its period, near the present.
 --
 -- STORED FORMAT 1
 --
@@ -37,7 +37,7 @@
 --   a settled ticket   "1"
 
 local floor, min, max = math.floor, math.min, math.max
-local byte, sub = string.byte, string.sub
+local byte, sub, format = string.byte, string.sub, string.format
 local encode, decode = struct.pack, struct.unpack
 
 local NEVER = 1e15        -- the wait where waiting cannot help
@@ -48,197 +48,186 @@ local TICKET_TTL = 60000  -- how long a repeated report is recognised
 
 local now
 
--- decimal spells a whole number exactly, which Lua's own conversion does not. Its memo has
--- negative keys, since the in-process Lua would grow an array to reach a positive one.
-local decimals
+-- decimal spells a whole number exactly, which Lua's own conversion does not.
+local last_number, last_text
 local function decimal(n)
-  local text = decimals[-n]
-  if not text then
-    text = string.format('%.0f', n)
-    decimals[-n] = text
-  end
-  return text
+  if n ~= last_number then last_number, last_text = n, format('%d', n) end
+  return last_text
 end
 
 -- stored_time reads a time in decimal, and gives 0 for anything else.
 local function stored_time(value)
-  local time = value and #value < 16 and tonumber(value)
-  if time and time > 0 and time < now + HORIZON then return floor(time) end
-  return 0
+  local time = #value < 16 and tonumber(value)
+  return time and time > 0 and time < now + HORIZON and floor(time) or 0
 end
 
 -- The algorithms ---------------------------------------------------------------------------------
 --
--- Each entry of `define` builds one algorithm, when a batch first needs it:
+-- Each entry of `define` builds one algorithm, when a batch first needs it. An algorithm is two
+-- functions of a stored value, which is false if absent. They change nothing themselves, and they
+-- work on locals alone, since a table for each counter would double the cost of a decision.
 --
---   load(value, limit)            the counter as of now
---   wait(counter, limit, cost)    0 if cost fits, else how long until it does. A negative wait
---                                 admits the request after holding it that long.
---   add(counter, limit, cost)     charges, even past the limit, and returns a receipt: at, mark
---   amend(counter, limit, change, at, mark, cost)
---                                 changes the count as of that receipt, unless its time is over
---   report(counter, limit)        what remains, and how long until more does
---   save(counter, limit)          the value and its TTL, or nothing if the counter is empty
+--   charge(value, limit, cost, mode)  -->  wait, remaining, reset [, value, ttl, at, mark]
+--
+--     mode is false to look, 'try' to charge if the cost fits, or 'force' to charge regardless.
+--     wait is how long until the cost fits; if negative, it fits once held that long. reset is how
+--     long until more remains. If charged, the new value follows, with a receipt: at, mark.
+--
+--   amend(value, limit, change, at, mark, cost)  -->  [value, ttl]
+--
+--     changes the count as of that receipt's charge, unless the charge's time is over.
 
 local define = {}
 
 -- A sliding window is a log of (time, count) entries. Up to a limit of 128 each millisecond has
 -- its own. Above that, hits in the same 1/128 of the window share an entry that carries the latest
--- hit's time, so quota returns a little late and never early. The newest entry is kept apart from
--- the packed older ones, so that most hits unpack nothing.
+-- hit's time, so quota returns a little late and never early. The newest entry is in the head, and
+-- the older ones are mostly just copied.
 function define.sliding()
-  local SLICES, HEAD, HEAD_SIZE = 128, '>BI6I6I6I6', 25
-  local formats, sizes = { '>I3I2', '>I5I2', '>I3I6', '>I5I6' }, { 5, 7, 9, 11 }
-  local SHORT, SMALL = 2 ^ 24, 2 ^ 16
+  local HEAD, formats, sizes = '>BI6I6I6I6', { '>I3I2', '>I5I2', '>I3I6', '>I5I6' }, { 5, 7, 9, 11 }
 
   local function same_slice(earlier, later, window)
-    return earlier * SLICES >= floor(later * SLICES / window) * window
+    return earlier * 128 >= floor(later * 128 / window) * window
   end
 
-  local function length(log) return #log.older / sizes[log.layout] end
-
-  local function entry(log, i)
-    local offset, count = decode(formats[log.layout], log.older, (i - 1) * sizes[log.layout] + 1)
-    return log.base + offset, count
-  end
-
-  -- fit repacks the older entries, if need be, so that one of this time and count can join them.
-  local function fit(log, window, time, count)
-    local layout = (window * 2 > SHORT and 2 or 1) + ((count >= SMALL or log.layout > 2) and 2 or 0)
-    if not log.oldest then
-      log.layout, log.base = layout, time
-    elseif layout ~= log.layout or time < log.base or time - log.base >= SHORT and window * 2 <= SHORT then
-      local base, parts = min(time, log.oldest), {}
-      for i = 1, length(log) do
-        local t, c = entry(log, i)
-        parts[i] = encode(formats[layout], t - base, c)
-      end
-      log.layout, log.base, log.older = layout, base, table.concat(parts)
-    end
-  end
-
-  -- splice replaces `removed` older entries, from the i-th, with one entry, or none if count is 0.
-  local function splice(log, window, i, removed, time, count)
-    fit(log, window, time, count)
-    local size = sizes[log.layout]
-    local new = count > 0 and encode(formats[log.layout], time - log.base, count) or ''
-    log.older = sub(log.older, 1, (i - 1) * size) .. new .. sub(log.older, (i - 1 + removed) * size + 1)
-    log.oldest = log.older ~= '' and entry(log, 1)
-  end
-
-  -- shorten merges the newest two entries that share a slice. A window touches 129 slices at
-  -- most, so a log of 130 entries has two.
-  local function shorten(log, window)
-    local later, held = log.time, log.count
-    for i = SLICES + 1, 1, -1 do
-      local time, count = entry(log, i)
-      if same_slice(time, later, window) then
-        if i > SLICES then
-          log.count = held + count
-          return splice(log, window, i, 1, time, 0)
-        end
-        return splice(log, window, i, 2, later, held + count)
-      end
-      later, held = time, count
-    end
-  end
-
-  local function load(value, limit)
-    local layout = value and byte(value)
-    local size = layout and sizes[layout]
-    local base, total, time, count, older, oldest = 0, 0, 0, 0, '', false
+  -- open drops what has expired. It gives the total, the newest entry's time and count, the oldest
+  -- entry's time, and the older entries with their layout and base.
+  local function open(value, window)
+    local size = sizes[byte(value, 1, 1) or 0]
     if not size then
-      layout, time, count = 1, stored_time(value), 1
-    elseif #value >= HEAD_SIZE and #value <= HEAD_SIZE + SLICES * size and (#value - HEAD_SIZE) % size == 0 then
-      layout, base, total, time, count = decode(HEAD, value)
-      local format, expired = formats[layout], (time > now and time or now) - limit.window
-      for at = HEAD_SIZE + 1, #value, size do
-        local offset, spent = decode(format, value, at)
-        if base + offset > expired then
-          older, oldest = sub(value, at), base + offset
-          break
+      local time = stored_time(value)
+      if time + window > now then return 1, time, 1, time, '' end
+    elseif #value >= 25 and #value <= 25 + 128 * size and (#value - 25) % size == 0 then
+      local layout, base, total, time, count = decode(HEAD, value)
+      if time + window > now and time < now + HORIZON then
+        local expired = (time > now and time or now) - window - base
+        for place = 26, #value, size do
+          local offset, spent = decode(formats[layout], value, place)
+          if offset > expired then
+            return total > count and total or count, time, count, base + offset, sub(value, place), layout, base
+          end
+          total = total - spent
         end
-        total = total - spent
+        return count, time, count, time, ''
       end
     end
-    if time + limit.window <= now or time > now + HORIZON then
-      time, count, older, oldest = 0, 0, '', false
-    end
-    if not oldest or total < count then total = count end
-    return { layout = layout, base = base, total = total, time = time, count = count, older = older, oldest = oldest }
+    return 0, 0, 0, 0, ''
   end
 
-  local function wait(log, limit, cost)
-    local over = log.total + cost - limit.n
-    if over <= 0 then return 0 end
-    for i = 1, length(log) do
-      local time, count = entry(log, i)
-      over = over - count
-      if over <= 0 then return time + limit.window - now end
-    end
-    return log.time + limit.window - now
+  local function close(total, time, count, older, layout, base)
+    -- Redis keeps a decimal integer in no extra memory, and most callers come once.
+    if total == 1 and count == 1 then return decimal(time) end
+    return encode(HEAD, layout or 1, base or 0, total, time, count) .. older
   end
 
-  local function add(log, limit, cost, at)
-    local window, time, count = limit.window, log.time, log.count
+  -- Three bytes of time must cover two windows, so that the base moves once a window at most.
+  local function layout_for(window, count)
+    return (window > 2 ^ 23 and 2 or 1) + (count >= 2 ^ 16 and 2 or 0)
+  end
+
+  -- repack is the slow way to any change: it adds a hit as the i-th entry, or to it, and packs anew.
+  local function repack(value, window, i, joins, at, cost)
+    local total, time, count, _, older, layout, base = open(value, window)
+    local times, counts = {}, {}
+    for place = 1, #older, sizes[layout or 1] do
+      local offset, spent = decode(formats[layout], older, place)
+      times[#times + 1], counts[#counts + 1] = base + offset, spent
+    end
+    times[#times + 1], counts[#counts + 1] = time, count
+    if joins then
+      counts[i] = counts[i] + cost
+    else
+      table.insert(times, i, at)
+      table.insert(counts, i, cost)
+    end
+    -- A window touches 129 slices at most, so of 130 entries two share one. The newest such merge.
+    for later = #times > 129 and #times or 0, 2, -1 do
+      if same_slice(times[later - 1], times[later], window) then
+        counts[later] = counts[later] + counts[later - 1]
+        table.remove(times, later - 1)
+        table.remove(counts, later - 1)
+        break
+      end
+    end
+    local last, parts = #times, {}
+    layout = layout_for(window, max(unpack(counts)))
+    for e = 1, last - 1 do parts[e] = encode(formats[layout], times[e] - times[1], counts[e]) end
+    return close(total + cost, times[last], counts[last], table.concat(parts), layout, times[1])
+  end
+
+  -- freed gives the time of the entry by whose expiry this much has come back, if it is an older one.
+  local function freed(needed, older, layout, base)
+    for place = 1, #older, sizes[layout or 1] do
+      local offset, spent = decode(formats[layout], older, place)
+      needed = needed - spent
+      if needed <= 0 then return base + offset end
+    end
+  end
+
+  local function charge(value, limit, cost, mode, at)
+    local n, window = limit.n, limit.window
+    local total, time, count, oldest, older, layout, base = 0, 0, 0, 0, '', nil, nil
+    if value then total, time, count, oldest, older, layout, base = open(value, window) end
+    if total + cost > n and mode ~= 'force' then
+      local last = freed(total + cost - n, older, layout, base) or time
+      return last + window - now, n - total, oldest + window - now
+    elseif not mode or total + cost > MOST then
+      return 0, n - total, total > 0 and oldest + window - now or 0
+    end
+
     at = at or now
     if at < time then at = time end
-    if log.total + cost > MOST then cost = max(MOST - log.total, 0) end
-    log.total, log.time = log.total + cost, at
-    if count == 0 or at == time or limit.n > SLICES and same_slice(time, at, window) then
-      log.count = count + cost
+    if count == 0 or at == time or n > 128 and same_slice(time, at, window) then
+      value = close(total + cost, at, count + cost, older, layout, base)
+      if older == '' then oldest = at end
     else
-      fit(log, window, time, count)
-      local older = log.older .. encode(formats[log.layout], time - log.base, count)
-      log.older, log.oldest, log.count = older, log.oldest or time, cost
-      if #older > SLICES * sizes[log.layout] then shorten(log, window) end
+      if older == '' then layout, base = layout_for(window, count), time end
+      local size = sizes[layout]
+      if #older == 128 * size or count >= 2 ^ 16 and layout < 3 or time - base >= 2 ^ 24 and window <= 2 ^ 23 then
+        value = repack(value, window, #older / size + 2, false, at, cost)
+      else
+        value = encode(HEAD, layout, base, total + cost, at, cost) .. older .. encode(formats[layout], time - base, count)
+      end
     end
-    return at, 0
+    return 0, n - total - cost, oldest + window - now, value, at + window - now, at, 0
   end
 
   -- Merging only ever moves a hit later within its slice, so the hit at `at` is in the first entry
   -- from then on. No time moves here: a race can deny wrongly, but never admit wrongly.
-  local function amend(log, limit, change, at)
-    local window, newest = limit.window, length(log) + 1
-    if at + window <= max(now, log.time) then return end
-    if at > log.time then return change > 0 and add(log, limit, change, at) end
-    local i, time, count = newest, log.time, log.count
-    while i > 1 do
-      local t, c = entry(log, i - 1)
-      if t < at then break end
-      i, time, count = i - 1, t, c
+  local function amend(value, limit, change, at)
+    local window = limit.window
+    local total, time, count, _, older, layout, base = open(value or '', window)
+    if at + window <= max(now, time) or at > time and change < 0 then return end
+    if at > time then return select(4, charge(value, limit, change, 'force', at)) end
+    local size, place, found, held = sizes[layout or 1], #older + 1, time, count
+    while place > 1 do
+      local offset, spent = decode(formats[layout], older, place - size)
+      if base + offset < at then break end
+      place, found, held = place - size, base + offset, spent
     end
-    if time == at or (change < 0 or limit.n > SLICES) and same_slice(at, time, window) then
-      change = max(change, -count)
-      if i == newest then log.count = count + change else splice(log, window, i, 1, time, count + change) end
-    elseif change > 0 then
-      splice(log, window, i, 0, at, change)
-      if newest > SLICES then shorten(log, window) end
-    else
+    local joins = found == at or (change < 0 or limit.n > 128) and same_slice(at, found, window)
+    local ttl = time + window - now
+    change = max(change, -held)
+    if not joins and change <= 0 then
       return
+    elseif joins and place > #older then
+      count = count + change
+    elseif joins and (held + change < 2 ^ 16 or layout > 2) then
+      local entry = held + change > 0 and encode(formats[layout], found - base, held + change) or ''
+      older = sub(older, 1, place - 1) .. entry .. sub(older, place + size)
+    else
+      return repack(value, window, (place - 1) / size + 1, joins, at, change), ttl
     end
-    log.total = log.total + change
+    if total + change <= 0 then return '', 1 end
+    return close(total + change, time, count, older, layout, base), ttl
   end
 
-  local function report(log, limit)
-    if log.total == 0 then return limit.n, 0 end
-    return limit.n - log.total, (log.oldest or log.time) + limit.window - now
-  end
-
-  local function save(log, limit)
-    if log.total <= 0 then return end
-    local ttl = log.time + limit.window - now
-    -- Redis keeps a decimal integer in no extra memory, and most callers come once.
-    if log.total == 1 and log.count == 1 then return decimal(log.time), ttl end
-    return encode(HEAD, log.layout, log.base, log.total, log.time, log.count) .. log.older, ttl
-  end
-
-  return { load = load, wait = wait, add = add, amend = amend, report = report, save = save }
+  return charge, amend
 end
 
 -- A fixed window starts at its first hit, and a calendar window at one of the limit's bounds.
 function define.fixed()
-  local TAG, FORMAT, SIZE = 70, '>BI6I6', 13
+  local TAG, FORMAT = 70, '>BI6I6'
 
   local function window_end(limit)
     local bounds, window = limit.bounds, limit.window
@@ -249,45 +238,39 @@ function define.fixed()
     return bounds[3] + max(floor((now - bounds[3]) / window) + 1, 0) * window
   end
 
-  local function load(value)
-    if value and #value == SIZE then
+  local function open(value)
+    if value and #value == 13 then
       local tag, ends, used = decode(FORMAT, value)
-      if tag == TAG and ends > now and ends < now + HORIZON then return { ends = ends, used = used } end
+      if tag == TAG and ends > now and ends < now + HORIZON and used > 0 then return ends, used end
     end
-    return { ends = 0, used = 0 }
+    return now, 0
   end
 
-  local function wait(counter, limit, cost)
-    return counter.used + cost > limit.n and counter.ends - now or 0
+  local function charge(value, limit, cost, mode)
+    local n, ends, used = limit.n, open(value)
+    if used + cost > n and mode ~= 'force' then return ends - now, n - used, ends - now end
+    if not mode or used + cost > MOST then return 0, n - used, ends - now end
+    if used == 0 then ends = window_end(limit) end
+    return 0, n - used - cost, ends - now, encode(FORMAT, TAG, ends, used + cost), ends - now, ends, 0
   end
 
-  local function add(counter, limit, cost)
-    if counter.used == 0 then counter.ends = window_end(limit) end
-    counter.used = min(counter.used + cost, MOST)
-    return counter.ends, 0
+  local function amend(value, _, change, at)
+    local ends, used = open(value)
+    if change > 0 and at > ends then ends, used = at, 0 end
+    if at ~= ends or ends == now then return end
+    if used + change <= 0 then return '', 1 end
+    return encode(FORMAT, TAG, ends, min(used + change, MOST)), ends - now
   end
 
-  local function amend(counter, _, change, ends)
-    if change > 0 and ends > max(counter.ends, now) then counter.ends, counter.used = ends, 0 end
-    if ends == counter.ends then counter.used = max(min(counter.used + change, MOST), 0) end
-  end
-
-  local function report(counter, limit)
-    return limit.n - counter.used, counter.used > 0 and counter.ends - now or 0
-  end
-
-  local function save(counter)
-    if counter.used > 0 then return encode(FORMAT, TAG, counter.ends, counter.used), counter.ends - now end
-  end
-
-  return { load = load, wait = wait, add = add, amend = amend, report = report, save = save }
+  return charge, amend
 end
 define.calendar = define.fixed
 
 -- A bucket owes used - part/window tokens as of `time`, and repays n every window. Whole numbers
 -- keep that exact at any rate. It was last full at `since`, and has had `given` handed back since.
+-- In a leaky bucket, a request's turn comes once all before it are repaid.
 function define.token_bucket()
-  local TAG, FORMAT, SIZE = 66, '>BI6I6I5I6I6', 30
+  local TAG, FORMAT = 66, '>BI6I6I5I6I6'
 
   -- divide gives the quotient and remainder of (a*b + plus) / c, for a and c below 2^41.
   -- A product too large for a double is taken ten bits at a time.
@@ -302,127 +285,87 @@ function define.token_bucket()
     return quotient + more, rest + plus - more * c
   end
 
-  -- repaid gives how long until this many of the used tokens are back.
-  local function repaid(bucket, limit, tokens)
-    local wait = divide(limit.window, tokens, limit.n - 1 - bucket.part, limit.n) + bucket.time - now
+  -- repaid gives how long until this many tokens are back, rounded up.
+  local function repaid(tokens, time, part, n, window)
+    local wait = divide(window, tokens, n - 1 - part, n) + time - now
     return wait < LONGEST and wait or LONGEST
   end
 
-  local function load(value, limit)
-    if value and #value == SIZE then
+  local function open(value, n, window)
+    if value and #value == 30 then
       local tag, time, used, part, since, given = decode(FORMAT, value)
-      if tag == TAG and time < now + HORIZON and part < limit.window then
+      if tag == TAG and time < now + HORIZON and part < window then
         if time < now then
           local refill
-          refill, part = divide(limit.n, now - time, part, limit.window)
+          refill, part = divide(n, now - time, part, window)
           time, used = now, used - refill
         end
-        if used > 0 then return { time = time, used = used, part = part, since = since, given = given } end
+        if used > 0 then return time, used, part, since, given end
       end
     end
-    return { time = now, used = 0, part = 0, since = now, given = 0 }
+    return now, 0, 0, now, 0
   end
 
-  local function wait(bucket, limit, cost)
-    local over = bucket.used + cost - (limit.burst or limit.n)
-    return over > 0 and repaid(bucket, limit, over) or 0
-  end
+  local function charge(value, limit, cost, mode)
+    local n, window, burst, patience = limit.n, limit.window, limit.burst, limit.max_delay
+    local time, used, part, since, given = open(value, n, window)
+    local wait = 0
+    if burst and used + cost > burst then
+      wait = repaid(used + cost - burst, time, part, n, window)
+    elseif patience and used > 0 then
+      local turn = min(divide(window, used, -part, n) + time - now, LONGEST)
+      wait = turn > patience and turn - patience or -turn
+    end
+    local charged = (mode == 'force' or mode and wait <= 0) and used + cost <= MOST
+    if charged then used = used + cost end
 
-  local function add(bucket, _, cost)
-    local used = bucket.used + cost
-    bucket.used = used < MOST and used or MOST
-    return bucket.time, bucket.used - (bucket.part > 0 and 1 or 0) + bucket.given
+    local remaining = burst and burst - used or max(min(divide(n, patience + 1, part - 1, window) + 1 - used, n), 0)
+    local reset = used > 0 and repaid(remaining < 0 and 1 - remaining or 1, time, part, n, window) or 0
+    if not charged then return wait, remaining, reset end
+    return wait, remaining, reset, encode(FORMAT, TAG, time, used, part, since, given),
+        used == 1 and reset or repaid(used, time, part, n, window), time, used - (part > 0 and 1 or 0) + given
   end
 
   -- A charge can be handed back only as far as the debt has stayed high ever since. The debt began
   -- at its cost or more, and at `mark` less whatever has been handed back; refills count against both.
-  local function amend(bucket, limit, change, at, mark, cost)
-    local refill, part = divide(limit.n, max(bucket.time - at, 0), 0, limit.window)
-    if change > 0 then return change > refill and add(bucket, limit, change - refill) end
-    local owed = max(cost, mark - bucket.given) - refill
-    if bucket.since > at or owed <= 0 then return end
+  local function amend(value, limit, change, at, mark, cost)
+    local n, window = limit.n, limit.window
+    local time, used, part, since, given = open(value, n, window)
+    local refill, fraction = divide(n, max(time - at, 0), 0, window)
+    if change > 0 then
+      if change <= refill then return end
+      return select(4, charge(value, limit, change - refill, 'force'))
+    end
+    local owed = max(cost, mark - given) - refill
+    if since > at or owed <= 0 then return end
     local back = min(-change, owed)
-    bucket.used, bucket.given = bucket.used - back, bucket.given + back
-    if back == owed then bucket.part = bucket.part - part end
-    if bucket.part < 0 then bucket.used, bucket.part = bucket.used + 1, bucket.part + limit.window end
-    if bucket.used <= 0 then bucket.used, bucket.part = 0, 0 end
-    if bucket.given > MOST then bucket.since, bucket.given = bucket.time, 0 end
+    used, given = used - back, given + back
+    if back == owed then part = part - fraction end
+    if part < 0 then used, part = used + 1, part + window end
+    if used <= 0 then return '', 1 end
+    if given > MOST then since, given = time, 0 end
+    return encode(FORMAT, TAG, time, used, part, since, given), repaid(used, time, part, n, window)
   end
 
-  local function report(bucket, limit)
-    local remaining = (limit.burst or limit.n) - bucket.used
-    return remaining, bucket.used > 0 and repaid(bucket, limit, remaining < 0 and 1 - remaining or 1) or 0
-  end
-
-  local function save(bucket, limit)
-    if bucket.used == 0 then return end
-    return encode(FORMAT, TAG, bucket.time, bucket.used, bucket.part, bucket.since, bucket.given),
-        repaid(bucket, limit, bucket.used)
-  end
-
-  return { load = load, wait = wait, add = add, amend = amend, report = report, save = save, divide = divide }
+  return charge, amend
 end
+define.leaky_bucket = define.token_bucket
 
--- A leaky bucket is a token bucket in which a request's turn comes once all before it are repaid.
-function define.leaky_bucket()
-  local leaky = define.token_bucket()
-  local divide, report = leaky.divide, leaky.report
+local chargers, amenders = {}, {}
 
-  function leaky.wait(bucket, limit)
-    if bucket.used == 0 then return 0 end
-    local turn = min(divide(limit.window, bucket.used, -bucket.part, limit.n) + bucket.time - now, LONGEST)
-    return turn > limit.max_delay and turn - limit.max_delay or -turn
-  end
-
-  function leaky.report(bucket, limit)
-    local _, reset = report(bucket, limit)
-    local queue = divide(limit.n, limit.max_delay + 1, bucket.part - 1, limit.window)
-    return max(min(queue + 1 - bucket.used, limit.n), 0), reset
-  end
-
-  return leaky
-end
-
-local algorithms = {}
-
-local function algorithm_of(limit)
-  local algorithm = define[limit.algorithm]()
-  algorithms[limit.algorithm] = algorithm
-  return algorithm
-end
-
--- The batch --------------------------------------------------------------------------------------
-
-local keys, grace   -- KEYS, and how much longer than needed they live
-local values        -- for each key, its value or false
-local counters      -- for each key, its loaded counter
-local changed       -- for each key, the limit under which its counter changed
-local jobs, reply, replied
-
-local function open(k, limit)
-  local algorithm = algorithms[limit.algorithm] or algorithm_of(limit)
-  local counter = counters[k]
-  if not counter then
-    counter = algorithm.load(values[k], limit)
-    counters[k] = counter
-  end
-  return algorithm, counter
-end
-
--- Every write sets a TTL in the same command. An emptied key is overwritten, not deleted: Redis
--- checks its memory limit only at a script's first write, and a delete would always pass.
-local function write(k, value, ttl)
-  redis.call('PSETEX', keys[k], value and decimal(ttl + grace) or '1', value or '')
-end
-
-local function replace(k, value, ttl)
-  values[k], counters[k], changed[k] = value or false, false, false
-  write(k, value, ttl)
+local function build(algorithm)
+  chargers[algorithm], amenders[algorithm] = define[algorithm]()
+  return chargers[algorithm]
 end
 
 -- The operations ---------------------------------------------------------------------------------
 --
--- Each takes its plan and the place of its first operand in `jobs`, and returns the next job's place.
+-- Each takes its plan and the place of its first operand in `jobs`, and returns the next job's
+-- place. It changes a key by setting both its value and its TTL.
+
+local jobs, reply, replied
+local values, ttls  -- for each key, its value or false, and a TTL if it is to be written
+local undo = {}     -- the key, value and TTL that each charge of the current request replaced
 
 local operations = {}
 
@@ -436,76 +379,73 @@ local operations = {}
 --     shadow   a number shared by one rule's charges, which deny nothing but each other
 --     receipt  reply with receipts
 --
--- Operands, for each charge: for each limit its key, and if `confirm` its confirmed key;
---                            then, if it has `ban`, the ban's key.
--- Reply, for each charge:    for each limit wait, remaining, reset, and if `receipt` at, mark
---                            (0, 0 if not taken); then, if it has `ban`, the ban's time left.
-function operations.take(plan, first)
-  local charges, denied, vetoed = plan.charges, plan.denied, nil
-  local jobs, reply, j, r = jobs, reply, first, replied
+-- Operands, for each charge: if it has `ban`, the ban's key; then for each limit its key, and if
+--                            `confirm` its confirmed key.
+-- Reply, for each charge:    if it has `ban`, the ban's time left; then for each limit wait,
+--                            remaining, reset, and if `receipt` at, mark (0, 0 if not taken).
+--
+-- Limits are charged as they come. If a later one denies, that is undone, and the request is gone
+-- through again, knowing what is `refused`: 0 for the request, or a shadow rule's number.
+function operations.take(plan, first, refused)
+  local jobs, reply, values, ttls = jobs, reply, values, ttls
+  local charges, j, r, u, again = plan.charges, first, replied, 0, false
+  if plan.denied then refused = refused or { [0] = true } end
   for c = 1, #charges do
     local charge = charges[c]
-    local cost, limits, confirm, ban = charge.cost, charge.limits, charge.confirm, charge.ban
-    local longest, earned = 0, not confirm
-    for l = 1, #limits do
-      local limit, wait = limits[l], NEVER
-      if limit.n > 0 and cost <= (limit.burst or limit.n) then
-        local algorithm, counter = open(jobs[j], limit)
-        wait = algorithm.wait(counter, limit, cost)
-        if wait > 0 and not earned then
-          algorithm, counter = open(jobs[j + 1], limit)
-          earned = algorithm.wait(counter, limit, cost) > 0
-        end
-      end
-      if wait > longest then longest = wait end
-      reply[r + 1], reply[r + 2], reply[r + 3] = wait, 0, 0
-      j, r = j + (confirm and 2 or 1), r + 3
-      if charge.receipt then reply[r + 1], reply[r + 2], r = 0, 0, r + 2 end
-    end
+    local cost, limits, ban, confirm, receipt = charge.cost, charge.limits, charge.ban, charge.confirm, charge.receipt
+    local ban_key, ban_reply, left, longest, earned = 0, 0, 0, 0, not confirm
     if ban then
-      local k = jobs[j]
-      local left = values[k] and max(stored_time(values[k]) - now, 0) or 0
-      if longest > 0 and longest < NEVER and left == 0 and ban > 0 and earned then
-        left = max(ban, longest)
-        replace(k, decimal(now + left), left)
-      end
-      if left > longest then longest = left end
-      reply[r + 1] = left
-      j, r = j + 1, r + 1
+      ban_key, ban_reply, j, r = jobs[j], r + 1, j + 1, r + 1
+      if values[ban_key] then left = max(stored_time(values[ban_key]) - now, 0) end
+      reply[r] = left
     end
-    if longest > 0 then
-      if charge.shadow then
-        vetoed = vetoed or {}
-        vetoed[charge.shadow] = true
-      else
-        denied = true
+    local mode = cost > 0 and left == 0 and not (refused and (refused[0] or refused[charge.shadow or 0])) and 'try'
+
+    for l = 1, #limits do
+      local limit, k = limits[l], jobs[j]
+      local n, charger = limit.n, chargers[limit.algorithm] or build(limit.algorithm)
+      local wait, remaining, reset, value, ttl, at, mark = NEVER, 0, 0, nil, nil, nil, nil
+      if n > 0 and cost <= (limit.burst or n) then
+        wait, remaining, reset, value, ttl, at, mark = charger(values[k], limit, cost, mode)
+      elseif n > 0 then
+        remaining, reset = select(2, charger(values[k], limit, 0, false))
       end
+      if value then
+        undo[u + 1], undo[u + 2], undo[u + 3] = k, values[k], ttls[k] or false
+        values[k], ttls[k], u = value, ttl, u + 3
+      elseif wait > 0 then
+        longest, mode = max(longest, wait), false
+        earned = earned or wait < NEVER and charger(values[jobs[j + 1]], limit, cost, false) > 0
+      end
+      reply[r + 1], reply[r + 2], reply[r + 3] = wait, remaining, reset
+      j, r = j + (confirm and 2 or 1), r + 3
+      if receipt then
+        reply[r + 1], reply[r + 2] = at or 0, mark or 0
+        r = r + 2
+      end
+    end
+
+    if longest > 0 or left > 0 then
+      if left == 0 and longest < NEVER and earned and ban and ban > 0 then
+        left = max(ban, longest)
+        values[ban_key], ttls[ban_key], reply[ban_reply] = decimal(now + left), left, left
+      end
+      local group = charge.shadow or 0
+      refused = refused or {}
+      again, refused[group] = again or u > 0 and not refused[group], true
     end
   end
 
-  j, r = first, replied
-  for c = 1, #charges do
-    local charge = charges[c]
-    local cost, limits = charge.cost, charge.limits
-    local taken = not denied and not (vetoed and charge.shadow and vetoed[charge.shadow])
-    for l = 1, #limits do
-      local limit, k = limits[l], jobs[j]
-      if limit.n > 0 then
-        local algorithm, counter = algorithms[limit.algorithm], counters[k]
-        if not counter then algorithm, counter = open(k, limit) end
-        if taken and cost > 0 then
-          local at, mark = algorithm.add(counter, limit, cost)
-          changed[k] = limit
-          if charge.receipt then reply[r + 4], reply[r + 5] = at, mark end
-        end
-        reply[r + 2], reply[r + 3] = algorithm.report(counter, limit)
-      end
-      j, r = j + (charge.confirm and 2 or 1), r + (charge.receipt and 5 or 3)
-    end
-    if charge.ban then j, r = j + 1, r + 1 end
+  if again then
+    for i = 1, u, 3 do values[undo[i]], ttls[undo[i]] = undo[i + 1], undo[i + 2] end
+    return operations.take(plan, first, refused)
   end
   replied = r
   return j
+end
+
+local function change(k, value, ttl)
+  if value then values[k], ttls[k] = value, ttl end
 end
 
 -- settle corrects a charge that was taken.
@@ -522,77 +462,73 @@ function operations.settle(plan, j)
   local receipts = first + #limits * step
   if plan.once then
     if values[jobs[j]] == '1' then return receipts + #limits * 2 end
-    replace(jobs[j], '1', TICKET_TTL)
+    change(jobs[j], '1', TICKET_TTL)
   end
   for l = 1, #limits do
     local limit, at, mark = limits[l], jobs[receipts + l * 2 - 2], jobs[receipts + l * 2 - 1]
-    j = first + (l - 1) * step
-    if final ~= cost then
-      local algorithm, counter = open(jobs[j], limit)
-      if final > cost then
-        algorithm.add(counter, limit, final - cost)
-      else
-        algorithm.amend(counter, limit, final - cost, at, mark, cost)
-      end
-      changed[jobs[j]] = limit
-    end
-    if plan.confirm and final > 0 then
-      local algorithm, counter = open(jobs[j + 1], limit)
-      if cost > 0 then algorithm.amend(counter, limit, min(cost, final), at) end
-      if final > cost then algorithm.add(counter, limit, final - cost) end
-      changed[jobs[j + 1]] = limit
+    local charger = chargers[limit.algorithm] or build(limit.algorithm)
+    local amender = amenders[limit.algorithm]
+    -- The confirmed count, if any, starts from nothing where the other starts from the cost.
+    for place = 0, step - 1 do
+      local k, difference = jobs[first + (l - 1) * step + place], min(final, cost) - (place == 0 and cost or 0)
+      if difference ~= 0 then change(k, amender(values[k], limit, difference, at, mark, cost)) end
+      if final > cost then change(k, select(4, charger(values[k], limit, final - cost, 'force'))) end
     end
   end
   return receipts + #limits * 2
 end
 
--- ban bans for `duration` from now. Operand: the ban's key. No reply.
+-- ban bans for `duration` from now, or if `extend` for at least that. Operand: the ban's key. No reply.
 function operations.ban(plan, j)
-  replace(jobs[j], decimal(now + plan.duration), plan.duration)
+  local k = jobs[j]
+  local ends = max(now + plan.duration, plan.extend and stored_time(values[k] or '') or 0)
+  change(k, decimal(ends), ends - now)
   return j + 1
 end
 
 -- clear empties `count` keys of any kind. Operands: the keys. No reply.
 function operations.clear(plan, j)
-  for i = j, j + plan.count - 1 do replace(jobs[i]) end
+  for i = j, j + plan.count - 1 do change(jobs[i], '', 1) end
   return j + plan.count
 end
 
-local function read_all()
-  local CHUNK = 2000  -- unpack fails at about 8,000
-  local all = redis.call('MGET', unpack(keys, 1, min(#keys, CHUNK)))
-  for from = CHUNK + 1, #keys, CHUNK do
-    local more = redis.call('MGET', unpack(keys, from, min(#keys, from + CHUNK - 1)))
+-- The batch --------------------------------------------------------------------------------------
+
+local function read(keys)
+  local CHUNK, count = 2000, #keys  -- unpack fails at about 8,000
+  local all = redis.call('MGET', unpack(keys, 1, count < CHUNK and count or CHUNK))
+  for from = CHUNK + 1, count, CHUNK do
+    local more = redis.call('MGET', unpack(keys, from, min(count, from + CHUNK - 1)))
     for i = 1, #more do all[from + i - 1] = more[i] end
   end
   return all
 end
 
-local function main(batch_keys, arguments)
+local function main(keys, arguments)
+  local call, grace = redis.call, 0
   if arguments[1] == 'now' then
-    local time = redis.call('TIME')
-    now, grace = time[1] * 1000 + floor(time[2] / 1000), 0
+    local time = call('TIME')
+    now = time[1] * 1000 + floor(time[2] / 1000)
   else
     -- Keys expire by Redis's clock, which may run ahead of the caller's.
     now, grace = tonumber(arguments[1]), 60000
   end
-  keys, jobs = batch_keys, cjson.decode(arguments[2])
-  values, counters, changed, decimals, reply, replied = read_all(), {}, {}, {}, {}, 0
-  for k = 1, #keys do counters[k], changed[k] = false, false end
+  jobs, values, ttls, reply, replied = cjson.decode(arguments[2]), read(keys), { false }, { 0 }, 0
 
-  local plans = {}
-  for p = 3, #arguments do plans[p - 2] = cjson.decode(arguments[p]) end
+  for p = 3, #arguments do arguments[p] = cjson.decode(arguments[p]) end
   local j, last = 1, #jobs
   while j <= last do
-    local plan = plans[jobs[j]]
+    local plan = arguments[jobs[j] + 2]
     j = operations[plan.op](plan, j + 1)
   end
 
+  -- Every write sets a TTL in the same command. An emptied key is overwritten, not deleted: Redis
+  -- checks its memory limit only at a script's first write, and a delete would always pass.
   for k = 1, #keys do
-    local limit = changed[k]
-    if limit then write(k, algorithms[limit.algorithm].save(counters[k], limit)) end
+    local ttl = ttls[k]
+    if ttl then call('PSETEX', keys[k], decimal(ttl + grace), values[k]) end
   end
-  return reply
+  return replied > 0 and reply or {}
 end
 
 return main(KEYS, ARGV)

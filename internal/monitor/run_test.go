@@ -3,7 +3,6 @@ package monitor
 import (
 	"errors"
 	"fmt"
-	"runtime"
 	"slices"
 	"testing"
 	"testing/synctest"
@@ -13,15 +12,6 @@ import (
 	"extauthz/pkg/rules"
 )
 
-// simulate runs a test on a simulated clock. The limiter pools channels, which may neither
-// enter nor leave the simulation, and two collections empty a pool.
-func simulate(t *testing.T, test func(*testing.T)) {
-	emptyPools := func() { runtime.GC(); runtime.GC() }
-	emptyPools()
-	defer emptyPools()
-	synctest.Test(t, test)
-}
-
 // pass lets simulated time go by, and the work that falls due in it finish.
 func pass(d time.Duration) {
 	time.Sleep(d)
@@ -29,7 +19,7 @@ func pass(d time.Duration) {
 }
 
 func TestDenialsAreSampledAndHoldNoKey(t *testing.T) {
-	simulate(t, func(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
 		f := running(t, someRules)
 		f.send(100, request("/closed", "sk-secret"))
 		f.send(3, request("/api", "sk-secret"))
@@ -61,7 +51,7 @@ func TestManyRulesShareOneAllowanceAndCloseFlushes(t *testing.T) {
 }
 
 func TestAnUnjudgedRuleIsLoggedOnce(t *testing.T) {
-	simulate(t, func(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
 		f := running(t, someRules)
 		blind, sighted := withBody("/sms", rules.BodyWithheld, ""), withBody("/sms", rules.BodyWhole, `{"phone":"1"}`)
 		for range 3 {
@@ -89,7 +79,7 @@ func TestAnUnjudgedRuleIsLoggedOnce(t *testing.T) {
 }
 
 func TestAnUnwiredAccessLogIsNoticed(t *testing.T) {
-	simulate(t, func(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
 		f := running(t, someRules)
 		pass(time.Minute)
 		ticket := f.send(1, request("/login", "alice")).Ticket
@@ -116,7 +106,7 @@ func TestAnUnwiredAccessLogIsNoticed(t *testing.T) {
 }
 
 func TestSilenceIsNoticed(t *testing.T) {
-	simulate(t, func(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
 		f := running(t, someRules)
 		for i, step := range []struct {
 			send   int
@@ -133,7 +123,7 @@ func TestSilenceIsNoticed(t *testing.T) {
 }
 
 func TestHistoryAndOffendersCoverFiveMinutes(t *testing.T) {
-	simulate(t, func(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
 		f := running(t, someRules)
 		f.send(5, request("/api", "alice"))
 		pass(2 * time.Minute)

@@ -3,6 +3,7 @@ package testbed
 import (
 	"context"
 	"net"
+	"strconv"
 	"strings"
 )
 
@@ -73,4 +74,17 @@ func (c *Cluster) MoveSlot(slot int, from, to *Redis) {
 
 func (r *Redis) inSync() bool {
 	return strings.Contains(r.Client.Info(context.Background(), "replication").Val(), "master_link_status:up")
+}
+
+// CatchUp returns once a replica has all that its primary has now.
+func (r *Redis) CatchUp(primary *Redis) {
+	offset := func(of *Redis) int {
+		_, rest, _ := strings.Cut(of.Client.Info(context.Background(), "replication").Val(), "master_repl_offset:")
+		digits, _, _ := strings.Cut(rest, "\r")
+		n, err := strconv.Atoi(digits)
+		must(r.t, err)
+		return n
+	}
+	target := offset(primary)
+	Eventually(r.t, "a replica to catch up", func() bool { return offset(r) >= target })
 }

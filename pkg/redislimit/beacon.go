@@ -9,11 +9,11 @@ import (
 // A beacon is stored as a ban under a name that no rule can have.
 func beaconPolicy(name string) *limit.Policy { return &limit.Policy{Name: "/" + name} }
 
-// Light turns on a named beacon for d, for every Limiter that shares this one's counters to see.
+// Light turns on a named beacon for at least d, for every Limiter that shares this one's counters to see.
 func (l *Limiter) Light(name string, d time.Duration) error {
-	j := newJob("ban")
+	j := l.jobs.start("ban")
 	defer j.release()
-	j.number(`,"duration":`, max(d.Milliseconds(), 1))
+	j.number(`,"extend":true,"duration":`, max(d.Milliseconds(), 1))
 	j.text("}")
 	j.keys = append(j.keys, banKey(beaconPolicy(name).Name, limit.ID{}))
 	_, err := l.operate(j)
@@ -22,6 +22,6 @@ func (l *Limiter) Light(name string, d time.Duration) error {
 
 // Lit reports whether a beacon is on. Without Redis it is not.
 func (l *Limiter) Lit(name string) bool {
-	outcome, _ := l.look(limit.Charge{Policy: beaconPolicy(name)})
+	outcome, _ := l.look(limit.Charge{Policy: beaconPolicy(name)}, l.operate)
 	return outcome.Ban > 0
 }

@@ -24,13 +24,18 @@ type job struct {
 	timer *time.Timer
 	// abandoned means that the caller stopped waiting, so a worker may still hold the job.
 	abandoned bool
+	pool      *jobPool
 }
 
-var jobs = sync.Pool{New: func() any { return &job{done: make(chan struct{}, 1)} }}
+// A jobPool belongs to one Limiter, since a channel must not leave the testing/synctest bubble that made it.
+type jobPool struct{ sync.Pool }
 
-// newJob starts a job whose plan is an open JSON object.
-func newJob(op string) *job {
-	j := jobs.Get().(*job)
+// start returns a job whose plan is an open JSON object.
+func (p *jobPool) start(op string) *job {
+	j, found := p.Get().(*job)
+	if !found {
+		j = &job{pool: p, done: make(chan struct{}, 1)}
+	}
 	j.plan = append(append(append(j.plan[:0], `{"op":"`...), op...), '"')
 	j.keys, j.numbers, j.replies = j.keys[:0], j.numbers[:0], 0
 	return j
@@ -39,7 +44,7 @@ func newJob(op string) *job {
 func (j *job) release() {
 	if !j.abandoned {
 		j.reply, j.err = nil, nil
-		jobs.Put(j)
+		j.pool.Put(j)
 	}
 }
 

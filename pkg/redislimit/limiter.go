@@ -52,14 +52,16 @@ type Limiter struct {
 	simulated bool
 	timeout   time.Duration
 
+	jobs   jobPool
 	remote *remote // nil without Redis
 	local  *local
 	// instance marks receipts from local, which no other process can settle.
 	instance uint64
 
-	denials *denials
-	bans    *seenBans
-	holding atomic.Int64
+	denials  *denials
+	bans     *seenBans
+	handBans handBans
+	holding  atomic.Int64
 }
 
 // New returns a Limiter. It waits briefly for Redis, but an absent Redis is no error: the Limiter
@@ -84,7 +86,7 @@ func New(o Options) (*Limiter, error) {
 	}
 	budget := embeddedBudget
 	if o.URL != "" {
-		remote, err := newRemote(o)
+		remote, err := newRemote(o, &l.jobs)
 		if err != nil {
 			return nil, err
 		}
@@ -94,6 +96,7 @@ func New(o Options) (*Limiter, error) {
 		l.now, l.simulated, budget = o.Now, true, 0
 	}
 	l.local = newLocal(budget, l.now, o.OnBatch)
+	l.watchHandBans()
 	return l, nil
 }
 

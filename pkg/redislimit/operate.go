@@ -14,14 +14,17 @@ func (l *Limiter) Usage(c limit.Charge) (limit.Outcome, error) {
 		return limit.Outcome{}, err
 	}
 	c.Policy = &limit.Policy{Name: c.Policy.Name}
-	return l.look(c)
+	return l.look(c, l.operate)
 }
 
-func (l *Limiter) look(c limit.Charge) (limit.Outcome, error) {
-	t := taking{charges: []limit.Charge{c}, outcomes: make([]limit.Outcome, 1), now: l.now(), maxHold: limit.MaxWindow, denied: true}
+func (l *Limiter) look(c limit.Charge, run func(*job) ([]int64, error)) (limit.Outcome, error) {
+	t := taking{
+		jobs: &l.jobs, charges: []limit.Charge{c}, outcomes: make([]limit.Outcome, 1),
+		now: l.now(), maxHold: limit.MaxWindow, denied: true, anyBans: true,
+	}
 	j := t.job(firstPicks(1))
 	defer j.release()
-	reply, err := l.operate(j)
+	reply, err := run(j)
 	if err == nil {
 		t.read(firstPicks(1), reply, fromRedis)
 	}
@@ -34,7 +37,7 @@ func (l *Limiter) Reset(c limit.Charge) error {
 	if err := validate([]limit.Charge{c}); err != nil {
 		return err
 	}
-	j := newJob("clear")
+	j := l.jobs.start("clear")
 	for n := range c.Limits {
 		j.keys = append(j.keys, counterKey(c.Policy.Name, c.ID, &c.Limits[n]), confirmedKey(c.Policy.Name, c.ID, &c.Limits[n]))
 	}
@@ -57,7 +60,12 @@ func (l *Limiter) Ban(policy *limit.Policy, id limit.ID, d time.Duration) error 
 	if !validSpan(d) {
 		return fmt.Errorf("the ban is %v, want whole milliseconds up to a year", d)
 	}
-	j := newJob("ban")
+	// The beacon comes first and lasts longer, so that the ban is never there without it.
+	if err := l.Light(bansBeacon, d+time.Minute); err != nil {
+		return err
+	}
+	l.handBans.raise()
+	j := l.jobs.start("ban")
 	j.number(`,"duration":`, d.Milliseconds())
 	return l.change(j, &c, d)
 }

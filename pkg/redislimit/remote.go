@@ -20,6 +20,7 @@ var errNotConnected = errors.New("not connected yet")
 // remote is Redis, of any topology. It finds each job its shard; one server is a single shard.
 type remote struct {
 	target *target
+	jobs   *jobPool
 	ctx    context.Context // ends at close
 	cancel context.CancelFunc
 	tasks  sync.WaitGroup
@@ -39,12 +40,12 @@ type link struct {
 	only    *shard               // nil on a cluster
 }
 
-func newRemote(o Options) (*remote, error) {
+func newRemote(o Options, jobs *jobPool) (*remote, error) {
 	target, err := parseTarget(o)
 	if err != nil {
 		return nil, err
 	}
-	r := &remote{target: target, connecting: newHealth(target.seeds[0], o.Log)}
+	r := &remote{target: target, jobs: jobs, connecting: newHealth(target.seeds[0], o.Log)}
 	r.ctx, r.cancel = context.WithCancel(context.Background())
 	tried := make(chan struct{})
 	r.tasks.Go(func() { r.connect(sync.OnceFunc(func() { close(tried) })) })
@@ -110,6 +111,23 @@ func (r *remote) do(j *job, deadline time.Time) ([]int64, error) {
 		}
 		time.Sleep(retryAfter)
 	}
+}
+
+// aside runs a job of the Limiter's own by itself, so that it neither waits behind requests nor counts as one.
+func (r *remote) aside(j *job) ([]int64, error) {
+	k := r.link.Load()
+	if k == nil {
+		return nil, errNotConnected
+	}
+	s, err := r.shardFor(k, j.keys[0].id)
+	if err == nil {
+		err = s.health.errOr(nil)
+	}
+	if err != nil {
+		return nil, err
+	}
+	s.runAlone(j)
+	return j.reply, j.err
 }
 
 func (r *remote) shardFor(k *link, id limit.ID) (*shard, error) {

@@ -37,7 +37,7 @@ func (l *Limiter) Settle(receipt []byte, final int64) error {
 // settle waits until deadline. A job that is queued by then is still sent.
 func (l *Limiter) settle(r *receipt, final int64, once bool, deadline time.Time) error {
 	c := &r.charge
-	j := newJob("settle")
+	j := l.jobs.start("settle")
 	defer j.release()
 	if once {
 		j.text(`,"once":true`)

@@ -48,6 +48,9 @@ func TestFormat1StillReads(t *testing.T) {
 		}
 	}
 	r.denies(15*time.Minute-3*time.Second, charge("banned", "alice"))
+	if !r.Lit(bansBeacon) {
+		t.Error("the beacon for bans made by hand is dark")
+	}
 
 	// One failed login is confirmed and its ticket settled; a second is pending.
 	login := under(limit.Policy{Name: "login", Provisional: true, Ban: time.Hour}, "alice", per(2, time.Minute))

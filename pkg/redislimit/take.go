@@ -64,7 +64,7 @@ func (l *Limiter) Take(ctx context.Context, charges []limit.Charge) (limit.Decis
 
 func (l *Limiter) newTaking(ctx context.Context, charges []limit.Charge) taking {
 	start := time.Now()
-	t := taking{charges: charges, now: start, deadline: start.Add(l.timeout)}
+	t := taking{jobs: &l.jobs, charges: charges, now: start, deadline: start.Add(l.timeout), anyBans: l.handBans.possible(start)}
 	if l.simulated {
 		t.now = l.now()
 	}

@@ -7,8 +7,10 @@ import (
 	"strings"
 	"sync/atomic"
 	"testing"
+	"testing/synctest"
 	"time"
 
+	"extauthz/internal/testbed"
 	"extauthz/pkg/limit"
 )
 
@@ -262,4 +264,34 @@ func TestOperatorActions(t *testing.T) {
 			t.Error("a beacon is not lit for just as long as asked")
 		}
 	})
+}
+
+func TestBanByHandReachesAPeerThatWasSkippingBans(t *testing.T) {
+	t.Parallel()
+	r := onRealClock(t, Options{URL: sharedRedis.URL()})
+	peer, c := r.peer(), charge("api", "alice", per(1e6, time.Hour))
+	skipping := func() bool { return !r.handBans.possible(time.Now()) && !peer.handBans.possible(time.Now()) }
+	testbed.Eventually(t, "both to find that there are no bans", skipping)
+	check(t, r.Ban(c.Policy, c.ID, time.Hour))
+	banned := time.Now()
+	check(t, r.Ban(c.Policy, idOf("bob"), time.Millisecond))
+	r.admits(0, 1, c)
+	testbed.Eventually(t, "the ban to reach the peer", func() bool { return !peer.take(c).Allowed })
+	if !peer.handBans.possible(banned.Add(time.Second)) {
+		t.Error("the peer would go on skipping bans for over a second")
+	}
+	if o, err := r.look(limit.Charge{Policy: beaconPolicy(bansBeacon)}, r.operate); err != nil || o.Ban < time.Hour {
+		t.Errorf("the beacon has %v left, which a shorter ban cut short: %v", o.Ban, err)
+	}
+}
+
+func TestLimitersInSeparateSynctestBubbles(t *testing.T) {
+	for range 2 {
+		synctest.Test(t, func(t *testing.T) {
+			r, c := onRealClock(t, Options{}), charge("api", "alice", per(1, time.Hour))
+			r.admits(1, 2, c)
+			time.Sleep(time.Hour)
+			r.admits(1, 2, c)
+		})
+	}
 }

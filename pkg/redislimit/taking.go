@@ -9,12 +9,15 @@ import (
 // A taking is a request on its way to a decision. It turns charges into jobs, and replies into
 // outcomes, for all of the charges or for those picked by index.
 type taking struct {
+	jobs     *jobPool
 	charges  []limit.Charge
 	now      time.Time     // by the Limiter's clock
 	deadline time.Time     // when to stop waiting for Redis, by the real clock
 	maxHold  time.Duration // the longest that a leaky bucket may hold the request
 	// undoable asks for a receipt for every charge, so that each can be given back.
 	undoable bool
+	// anyBans means that even a policy with no Ban of its own may have banned callers.
+	anyBans bool
 
 	outcomes []limit.Outcome
 	denied   bool
@@ -34,8 +37,13 @@ func firstPicks(n int) []int {
 
 func (t *taking) wantsReceipt(c *limit.Charge) bool { return t.undoable || c.Policy.Provisional }
 
+// An unlimited charge always reads its ban, which also gives its job a key to be routed by.
+func (t *taking) readsBan(c *limit.Charge) bool {
+	return t.anyBans || c.Policy.Ban > 0 || len(c.Limits) == 0
+}
+
 func (t *taking) job(picks []int) *job {
-	j := newJob("take")
+	j := t.jobs.start("take")
 	if t.denied {
 		j.text(`,"denied":true`)
 	}
@@ -47,6 +55,11 @@ func (t *taking) job(picks []int) *job {
 			j.text(",")
 		}
 		j.number(`{"cost":`, c.Cost)
+		if t.readsBan(c) {
+			j.number(`,"ban":`, c.Policy.Ban.Milliseconds())
+			j.keys = append(j.keys, banKey(c.Policy.Name, c.ID))
+			j.replies++
+		}
 		j.limits(c, t.now, t.maxHold)
 		j.replies += 3 * len(c.Limits)
 		if t.wantsReceipt(c) {
@@ -59,9 +72,6 @@ func (t *taking) job(picks []int) *job {
 		if c.Policy.Shadow {
 			j.number(`,"shadow":`, int64(group))
 		}
-		j.number(`,"ban":`, c.Policy.Ban.Milliseconds())
-		j.keys = append(j.keys, banKey(c.Policy.Name, c.ID))
-		j.replies++
 		j.text("}")
 	}
 	j.text("]}")
@@ -72,6 +82,10 @@ func (t *taking) job(picks []int) *job {
 func (t *taking) read(picks []int, reply []int64, origin uint64) {
 	for _, i := range picks {
 		c, o := &t.charges[i], &t.outcomes[i]
+		if t.readsBan(c) {
+			o.Ban, reply = duration(reply[0]), reply[1:]
+			o.Wait = o.Ban
+		}
 		o.Quotas = make([]limit.Quota, len(c.Limits))
 		var marks []int64
 		for n := range o.Quotas {
@@ -85,8 +99,6 @@ func (t *taking) read(picks []int, reply []int64, origin uint64) {
 				marks, reply = append(marks, reply[:2]...), reply[2:]
 			}
 		}
-		o.Ban, reply = duration(reply[0]), reply[1:]
-		o.Wait = max(o.Wait, o.Ban)
 		t.denied = t.denied || o.Wait > 0 && !c.Policy.Shadow
 		if len(marks) > 0 && marks[0] != 0 {
 			o.Receipt = newReceipt(origin, c, marks).encode()

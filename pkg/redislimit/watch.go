@@ -35,17 +35,23 @@ func (s *shard) watch(ctx context.Context) {
 
 // probe runs the script, with a write, so that it fails for every reason that a decision would.
 func (s *shard) probe() {
-	j := newJob("clear")
+	j := s.remote.jobs.start("clear")
 	defer j.release()
 	j.text(`,"count":1}`)
 	j.keys = append(j.keys, banKey("/probe", s.sample))
+	well := s.runAlone(j)
+	if shed := s.shed.Swap(false); well {
+		s.health.pass(shed)
+	}
+}
+
+// runAlone runs a job in a trip of its own, and reports whether it went well and in time.
+func (s *shard) runAlone(j *job) bool {
 	round := newRound(s)
 	round.add(j)
 	well := round.run()
 	<-j.done
-	if shed := s.shed.Swap(false); well {
-		s.health.pass(shed)
-	}
+	return well
 }
 
 // retire forgets the shard. If its server still owns other slots, their next job starts a new one.

@@ -23,13 +23,14 @@ type Host struct {
 	state *glua.LState
 	main  glua.LValue
 	plans map[string]glua.LValue
-	now   int64
+	time  *glua.LTable // TIME's reply
 }
 
 // New returns a Host whose script reads and writes keys through get and set. A TTL is in milliseconds.
 func New(get func(key int) (string, bool), set func(key int, value string, ttl int64)) *Host {
 	h := &Host{get: get, set: set, plans: map[string]glua.LValue{}}
 	h.state = glua.NewState(glua.Options{RegistrySize: 8192})
+	h.time = h.state.NewTable()
 	for name, functions := range map[string]map[string]glua.LGFunction{
 		"redis":  {"call": h.call},
 		"cjson":  {"decode": h.decode},
@@ -37,6 +38,7 @@ func New(get func(key int) (string, bool), set func(key int, value string, ttl i
 	} {
 		h.state.SetGlobal(name, h.state.SetFuncs(h.state.NewTable(), functions))
 	}
+	h.state.SetField(h.state.GetGlobal("string"), "format", h.state.NewFunction(formatInteger))
 	if err := h.state.DoString(strings.Replace(lua.Script, entryPoint, "return main", 1)); err != nil {
 		panic(fmt.Sprintf("the embedded script does not load: %v", err))
 	}
@@ -47,7 +49,8 @@ func New(get func(key int) (string, bool), set func(key int, value string, ttl i
 
 // Run runs jobs over that many keys at a time in Unix milliseconds, and returns the script's reply.
 func (h *Host) Run(now int64, keys int, jobs []int64, plans []string) ([]int64, error) {
-	h.now = now
+	h.time.RawSetInt(1, glua.LNumber(now/1000))
+	h.time.RawSetInt(2, glua.LNumber(now%1000*1000))
 	keyTable := h.state.CreateTable(keys, 0)
 	for k := range keys {
 		keyTable.RawSetInt(k+1, glua.LNumber(k))
@@ -78,10 +81,7 @@ func (h *Host) Run(now int64, keys int, jobs []int64, plans []string) ([]int64, 
 func (h *Host) call(state *glua.LState) int {
 	switch command := state.CheckString(1); command {
 	case "TIME":
-		reply := state.CreateTable(2, 0)
-		reply.RawSetInt(1, glua.LNumber(h.now/1000))
-		reply.RawSetInt(2, glua.LNumber(h.now%1000*1000))
-		state.Push(reply)
+		state.Push(h.time)
 	case "MGET":
 		count := state.GetTop() - 1
 		reply := state.CreateTable(count, 0)
@@ -103,5 +103,14 @@ func (h *Host) call(state *glua.LState) int {
 	default:
 		state.ArgError(1, "unknown command "+command)
 	}
+	return 1
+}
+
+// formatInteger is string.format for the script's one format, '%d'. The general one goes through fmt twice.
+func formatInteger(state *glua.LState) int {
+	if state.CheckString(1) != "%d" {
+		state.ArgError(1, "unknown format")
+	}
+	state.Push(glua.LString(strconv.FormatInt(state.CheckInt64(2), 10)))
 	return 1
 }
