@@ -67,7 +67,7 @@ func (c *Cluster) MoveSlot(slot int, from, to *Redis) {
 			must(t, from.Client.Migrate(ctx, host, port, key, 0, Patience).Err())
 		}
 	}
-	for _, node := range []*Redis{to, from} {
+	for _, node := range append([]*Redis{to, from}, c.Nodes...) {
 		must(t, node.Client.Do(ctx, "cluster", "setslot", slot, "node", to.NodeID()).Err())
 	}
 }

@@ -102,7 +102,9 @@ func describe(err error) string {
 	}
 	// Redis repeats the arguments of a command that it does not know, and HELLO's hold the password.
 	text, _, _ := strings.Cut(err.Error(), ", with args")
-	text, _, _ = strings.Cut(text, " script: ")
+	if position := strings.LastIndex(text, " script: "); position >= 0 {
+		text = text[:position]
+	}
 	for _, c := range causes {
 		if strings.Contains(text, c.sign) {
 			return c.cause + " (" + text + ")"

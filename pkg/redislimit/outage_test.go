@@ -101,12 +101,13 @@ func TestEachOutageIsNamedAndHealsUnaided(t *testing.T) {
 
 func TestLoading(t *testing.T) {
 	t.Parallel()
-	server := testbed.StartRedis(t, "--key-load-delay", "20000", "--loading-process-events-interval-bytes", "1024", "--rdbcompression", "no")
+	// While it loads, Redis answers only after each 2 MB.
+	server := testbed.StartRedis(t, "--key-load-delay", "100000", "--rdbcompression", "no")
 	r := onRealClock(t, Options{URL: server.URL(), Timeout: brief})
 	c := charge("api", "alice", per(2, time.Hour))
 	r.admits(2, 2, c)
-	for i := range 100 {
-		check(t, server.Client.Set(background, idOf(i).String(), strings.Repeat("x", 2000), 0).Err())
+	for i := range 15 {
+		check(t, server.Client.Set(background, idOf(i).String(), strings.Repeat("x", 2<<20), 0).Err())
 	}
 	check(t, server.Client.Save(background).Err())
 	var sawLoading atomic.Bool
