@@ -33,7 +33,7 @@
 --                      two the widths [3][2], [5][2], [3][6] and [5][6].
 --   fixed, calendar    "F" end of the window[6] used[6]
 --   both buckets       "B" time[6] used[6] part[5] since[6] given[6]
---   a ban              its end, in decimal
+--   a ban              its end, in decimal, after a "+" if it was made by hand
 --   a settled ticket   "1"
 
 local floor, min, max = math.floor, math.min, math.max
@@ -374,7 +374,8 @@ local operations = {}
 --   denied     something else has denied the request: only report, and start bans
 --   charges    each has
 --     cost, limits
---     ban      how long to ban a caller that goes over; 0 only honours a ban that exists
+--     ban      how long to ban a caller that goes over. -1 starts no ban, and 0 also ignores any
+--              that was not made by hand
 --     confirm  only confirmed outcomes, which have counters of their own, start a ban
 --     shadow   a number shared by one rule's charges, which deny nothing but each other
 --     receipt  reply with receipts
@@ -396,7 +397,8 @@ function operations.take(plan, first, refused)
     local ban_key, ban_reply, left, longest, earned = 0, 0, 0, 0, not confirm
     if ban then
       ban_key, ban_reply, j, r = jobs[j], r + 1, j + 1, r + 1
-      if values[ban_key] then left = max(stored_time(values[ban_key]) - now, 0) end
+      local stored = values[ban_key]
+      if stored and (ban ~= 0 or sub(stored, 1, 1) == '+') then left = max(stored_time(stored) - now, 0) end
       reply[r] = left
     end
     local mode = cost > 0 and left == 0 and not (refused and (refused[0] or refused[charge.shadow or 0])) and 'try'
@@ -478,11 +480,11 @@ function operations.settle(plan, j)
   return receipts + #limits * 2
 end
 
--- ban bans for `duration` from now, or if `extend` for at least that. Operand: the ban's key. No reply.
+-- ban bans by hand for `duration` from now, or if `extend` for at least that. Operand: the ban's key. No reply.
 function operations.ban(plan, j)
   local k = jobs[j]
   local ends = max(now + plan.duration, plan.extend and stored_time(values[k] or '') or 0)
-  change(k, decimal(ends), ends - now)
+  change(k, '+' .. decimal(ends), ends - now)
   return j + 1
 end
 

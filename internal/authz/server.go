@@ -99,6 +99,7 @@ func (s *Server) Serve(l net.Listener) error { return s.grpc.Serve(l) }
 func (s *Server) Stop() {
 	s.health.Shutdown()
 	close(s.stopping)
+	s.Engine.Limiter.ReleaseHeld()
 	impatient := time.AfterFunc(stopPatience, s.grpc.Stop)
 	defer impatient.Stop()
 	s.grpc.GracefulStop()

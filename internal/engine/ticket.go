@@ -4,6 +4,7 @@ import (
 	"encoding/base64"
 	"errors"
 	"net/http"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -40,10 +41,18 @@ func ticketFor(a *Answer, r *rules.Request) string {
 	switch a.scratch = b; {
 	case len(b) == 0:
 		return ""
-	case isGRPC(r):
+	case mayBeGRPC(r):
 		return "grpc" + string(b)
 	}
 	return "http" + string(b)
+}
+
+// mayBeGRPC reports whether an application might fail a request with HTTP's 200. It is wider than
+// Envoy's own test, or a respelled content type would get every failed login given back.
+func mayBeGRPC(r *rules.Request) bool {
+	return slices.ContainsFunc(r.Headers, func(h rules.Header) bool {
+		return h.Name == "content-type" && strings.Contains(strings.ToLower(h.Value), "application/grpc")
+	})
 }
 
 func parseTicketItem(item string) (after rules.AfterResponse, receipt []byte, err error) {
@@ -89,10 +98,11 @@ var httpEquivalents = [...]int{200, 499, 500, 400, 504, 404, 409, 403, 429, 400,
 
 // outcome is the status to go by, or zero if that is in doubt.
 func (r *Response) outcome(grpc bool) int {
-	if !grpc || r.Status != http.StatusOK {
+	code, found := r.number("grpc-status")
+	switch {
+	case r.Status != http.StatusOK || !grpc && !found:
 		return r.Status
-	}
-	if code, found := r.number("grpc-status"); found && code < int64(len(httpEquivalents)) {
+	case found && code < int64(len(httpEquivalents)):
 		return httpEquivalents[code]
 	}
 	return 0
@@ -112,14 +122,17 @@ func (e *Engine) Settle(ticket string, r Response) error {
 		}
 		final, measured := r.number(after.CostHeader)
 		switch {
-		case status == 0 && (len(after.Count) > 0 || !measured):
-			continue
+		case status == 0 && len(after.Count) > 0 && measured:
+			err = e.Limiter.Raise(receipt, final)
+		case status == 0 && !measured:
 		case status != 0 && !after.Counts(status):
-			final = 0
-		case !measured:
-			final = redislimit.Keep
+			err = e.Limiter.Settle(receipt, 0)
+		case measured:
+			err = e.Limiter.Settle(receipt, final)
+		default:
+			err = e.Limiter.Settle(receipt, redislimit.Keep)
 		}
-		failures = errors.Join(failures, e.Limiter.Settle(receipt, final))
+		failures = errors.Join(failures, err)
 	}
 	return failures
 }

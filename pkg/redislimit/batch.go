@@ -11,6 +11,14 @@ const (
 	maxBatchKeys = 1024
 )
 
+// batchSize is how many of these jobs, from the first, fill a batch.
+func batchSize(jobs []*job) (size int) {
+	for keys := 0; size < min(len(jobs), maxBatchJobs) && keys < maxBatchKeys; size++ {
+		keys += len(jobs[size].keys)
+	}
+	return size
+}
+
 // A batch is the jobs of one script call, with their keys and plans each named once.
 type batch struct {
 	jobs    []*job

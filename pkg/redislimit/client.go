@@ -8,6 +8,7 @@ import (
 	"net/url"
 	"slices"
 	"strings"
+	"sync/atomic"
 	"time"
 
 	"github.com/redis/go-redis/v9"
@@ -28,11 +29,27 @@ type target struct {
 	sentinel *redis.FailoverOptions // nil unless the URL has master_name
 }
 
+// A link is a client whose topology is known.
+type link struct {
+	client atomic.Pointer[redis.UniversalClient]
+	// On a cluster, cluster is the client. Elsewhere reopen makes another like it, and only is the one shard.
+	cluster *redis.ClusterClient
+	reopen  func() redis.UniversalClient
+	only    *shard
+}
+
+func newLink(client redis.UniversalClient, reopen func() redis.UniversalClient) *link {
+	k := &link{reopen: reopen}
+	k.client.Store(&client)
+	k.cluster, _ = client.(*redis.ClusterClient)
+	return k
+}
+
 // parseTarget never quotes the URL in an error, since it may hold a password.
 func parseTarget(o Options) (*target, error) {
 	u, err := url.Parse(strings.TrimSpace(o.URL))
 	if err != nil || !slices.Contains([]string{"redis", "rediss", "unix"}, u.Scheme) ||
-		u.Fragment != "" || u.Scheme != "unix" && strings.Contains(u.Path, "@") {
+		u.Fragment != "" || u.Scheme != "unix" && (u.Hostname() == "" || strings.Contains(u.Path, "@")) {
 		return nil, errBadURL
 	}
 	if o.TLS != nil && u.Scheme != "rediss" {
@@ -61,24 +78,24 @@ func parseTarget(o Options) (*target, error) {
 }
 
 // ioTimeout is longer than callers wait, so that one slow reply does not cost the connection.
-func (t *target) ioTimeout() time.Duration { return max(time.Second, 2*t.options.Timeout) }
+func (t *target) ioTimeout() time.Duration { return max(500*time.Millisecond, 2*t.options.Timeout) }
 
-// connect returns a client of the kind that the server calls for.
-func (t *target) connect(ctx context.Context) (redis.UniversalClient, error) {
+// connect returns a link with a client of the kind that the server calls for.
+func (t *target) connect(ctx context.Context) (*link, error) {
 	if t.sentinel != nil {
-		return t.sentinelClient(), nil
+		return newLink(t.sentinelClient(), t.sentinelClient), nil
 	}
 	var err error
 	for _, seed := range t.seeds {
-		var client redis.UniversalClient
-		if client, err = t.connectThrough(ctx, seed); err == nil {
-			return client, nil
+		var k *link
+		if k, err = t.connectThrough(ctx, seed); err == nil {
+			return k, nil
 		}
 	}
 	return nil, err
 }
 
-func (t *target) connectThrough(ctx context.Context, seed string) (redis.UniversalClient, error) {
+func (t *target) connectThrough(ctx context.Context, seed string) (*link, error) {
 	client := t.nodeClient(seed)
 	// HELLO tells the server's mode, and needs no ACL right.
 	hello, err := client.Do(ctx, "HELLO", 2).Slice()
@@ -87,7 +104,7 @@ func (t *target) connectThrough(ctx context.Context, seed string) (redis.Univers
 		mode, _ = hello[at+1].(string)
 	}
 	if err == nil && mode != "cluster" && mode != "sentinel" {
-		return client, nil
+		return newLink(client, func() redis.UniversalClient { return t.nodeClient(seed) }), nil
 	}
 	_ = client.Close() // it has nothing to flush
 	switch {
@@ -96,7 +113,7 @@ func (t *target) connectThrough(ctx context.Context, seed string) (redis.Univers
 	case mode == "sentinel":
 		return nil, errors.New("this is a sentinel: add ?master_name=NAME to the URL")
 	}
-	return t.clusterClient(ctx)
+	return t.clusterLink(ctx)
 }
 
 // The three clients below never retry, and skip the handshake steps that a script call does not need.
@@ -110,7 +127,7 @@ func (t *target) nodeClient(addr string) *redis.Client {
 	return redis.NewClient(&o)
 }
 
-func (t *target) sentinelClient() *redis.Client {
+func (t *target) sentinelClient() redis.UniversalClient {
 	o, timeout := *t.sentinel, t.ioTimeout()
 	if o.Username == "" && o.Password == "" {
 		// With no login of their own, the data nodes share the sentinels'.
@@ -121,12 +138,13 @@ func (t *target) sentinelClient() *redis.Client {
 	}
 	o.TLSConfig, o.CredentialsProviderContext = t.secure(o.TLSConfig), t.credentials(o.Username, o.Password)
 	o.Protocol, o.DisableIdentity, o.MaxRetries, o.DialerRetries = 2, true, -1, 1
-	o.DialTimeout, o.ReadTimeout, o.WriteTimeout = timeout, timeout, timeout
+	// A dial includes asking the sentinels, and must outlast one that is silent.
+	o.DialTimeout, o.ReadTimeout, o.WriteTimeout = 2*timeout, timeout, timeout
 	o.PoolSize, o.PipelinePoolSize = connections, -1
 	return redis.NewFailoverClient(&o)
 }
 
-func (t *target) clusterClient(ctx context.Context) (redis.UniversalClient, error) {
+func (t *target) clusterLink(ctx context.Context) (*link, error) {
 	o, err := redis.ParseClusterURL(t.url.String())
 	if err != nil {
 		return nil, fmt.Errorf("the server is a cluster, which this URL does not suit: %w", err)
@@ -143,7 +161,7 @@ func (t *target) clusterClient(ctx context.Context) (redis.UniversalClient, erro
 	if _, err := client.MasterForKey(ctx, ""); err != nil {
 		return nil, errors.Join(err, client.Close())
 	}
-	return client, nil
+	return newLink(client, nil), nil
 }
 
 // secure adds the caller's trust and certificates to what the URL asks for.

@@ -182,3 +182,11 @@ func (r *rig) stored() []string {
 	check(r.t, err)
 	return keys
 }
+
+// queued counts the jobs that wait for a single Redis.
+func (r *rig) queued() int {
+	q := r.remote.link.Load().only.queue
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	return len(q.waiting)
+}

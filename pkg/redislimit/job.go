@@ -14,15 +14,14 @@ type job struct {
 	keys    []key   // the first operands; on a cluster they share an id
 	numbers []int64 // the other operands
 	replies int     // how many integers the script answers with
-	// expires is when the job is no longer worth sending.
-	expires time.Time
+	// The caller waits until deadline. The job is worth sending until it expires, which may be later.
+	deadline, expires time.Time
 
 	// Whoever runs the job sets reply or err, then signals done.
 	reply []int64
 	err   error
 	done  chan struct{}
-	timer *time.Timer
-	// abandoned means that the caller stopped waiting, so a worker may still hold the job.
+	// abandoned means that the caller was sent away at its deadline, so a worker may still hold the job.
 	abandoned bool
 	pool      *jobPool
 }
@@ -49,24 +48,10 @@ func (j *job) release() {
 }
 
 func (j *job) finish(reply []int64, err error) {
-	j.reply, j.err = reply, err
-	j.done <- struct{}{}
-}
-
-// await reports whether the job finished within patience.
-func (j *job) await(patience time.Duration) bool {
-	if j.timer == nil {
-		j.timer = time.NewTimer(patience)
-	} else {
-		j.timer.Reset(patience)
+	if !j.abandoned {
+		j.reply, j.err = reply, err
+		j.done <- struct{}{}
 	}
-	select {
-	case <-j.done:
-		j.timer.Stop()
-	case <-j.timer.C:
-		j.abandoned = true
-	}
-	return !j.abandoned
 }
 
 func (j *job) text(s string) { j.plan = append(j.plan, s...) }

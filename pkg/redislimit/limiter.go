@@ -14,7 +14,6 @@ import (
 	"log/slog"
 	"math/rand/v2"
 	"strings"
-	"sync/atomic"
 	"time"
 )
 
@@ -61,7 +60,7 @@ type Limiter struct {
 	denials  *denials
 	bans     *seenBans
 	handBans handBans
-	holding  atomic.Int64
+	holds    *holds
 }
 
 // New returns a Limiter. It waits briefly for Redis, but an absent Redis is no error: the Limiter
@@ -82,7 +81,7 @@ func New(o Options) (*Limiter, error) {
 	}
 	l := &Limiter{
 		now: time.Now, timeout: o.Timeout, instance: rand.Uint64() | 1,
-		denials: newDenials(), bans: newSeenBans(),
+		denials: newDenials(), bans: newSeenBans(), holds: newHolds(),
 	}
 	budget := embeddedBudget
 	if o.URL != "" {

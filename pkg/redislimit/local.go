@@ -92,10 +92,8 @@ func (l *local) do(j *job) ([]int64, error) {
 func (l *local) runBatch() {
 	b := l.batch
 	l.mu.Lock()
-	for _, j := range l.queue {
-		if b.add(j); len(b.jobs) == maxBatchJobs || len(b.keys) >= maxBatchKeys {
-			break
-		}
+	for _, j := range l.queue[:batchSize(l.queue)] {
+		b.add(j)
 	}
 	l.queue = l.queue[:copy(l.queue, l.queue[len(b.jobs):])]
 	l.mu.Unlock()

@@ -13,14 +13,14 @@ func (l *Limiter) Usage(c limit.Charge) (limit.Outcome, error) {
 	if err := validate([]limit.Charge{c}); err != nil {
 		return limit.Outcome{}, err
 	}
-	c.Policy = &limit.Policy{Name: c.Policy.Name}
+	c.Policy = &limit.Policy{Name: c.Policy.Name, Ban: c.Policy.Ban}
 	return l.look(c, l.operate)
 }
 
 func (l *Limiter) look(c limit.Charge, run func(*job) ([]int64, error)) (limit.Outcome, error) {
 	t := taking{
 		jobs: &l.jobs, charges: []limit.Charge{c}, outcomes: make([]limit.Outcome, 1),
-		now: l.now(), maxHold: limit.MaxWindow, denied: true, anyBans: true,
+		now: l.now(), spare: limit.MaxWindow, looking: true, denied: true, anyBans: true,
 	}
 	j := t.job(firstPicks(1))
 	defer j.release()
@@ -83,7 +83,7 @@ func (l *Limiter) change(j *job, c *limit.Charge, ban time.Duration) error {
 		return nil
 	}
 	// What this process would go by in an outage must not contradict the change.
-	l.bans.note(c, l.now(), ban)
+	l.bans.note(c, time.Now(), l.now(), ban)
 	if ban > 0 {
 		return nil
 	}

@@ -194,7 +194,7 @@ func TestOverloadShedsAndSendsNothingExpired(t *testing.T) {
 	if shed := together(requests, hurried); shed != requests {
 		t.Errorf("shed %d of %d", shed, requests)
 	}
-	queued := len(r.remote.link.Load().only.queue)
+	queued := r.queued()
 	testbed.Eventually(t, "the overload to be logged", func() bool { return strings.Contains(book.String(), "faster than Redis") })
 	stalled.Unlock()
 	r.awaitUp()
@@ -268,4 +268,13 @@ func TestSeenBansOutlastRedis(t *testing.T) {
 	r.admits(2, 2, pardoned)
 	r.wait(59 * time.Minute)
 	r.admits(2, 2, banned)
+}
+
+func TestAnEarlierRequestDoesNotWipeASeenBan(t *testing.T) {
+	bans, c, earlier := newSeenBans(), charge("login", "alice"), time.Now()
+	bans.note(&c, earlier, epoch, time.Hour)
+	bans.note(&c, earlier, epoch, 0)
+	if left := bans.left(&c, epoch); left != time.Hour {
+		t.Errorf("%v of the ban is left", left)
+	}
 }

@@ -10,8 +10,6 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/redis/go-redis/v9"
-
 	"extauthz/pkg/limit"
 )
 
@@ -33,13 +31,6 @@ type remote struct {
 	shards sync.Map   // a server's address to its *shard
 }
 
-// A link is a client whose topology is known.
-type link struct {
-	client  redis.UniversalClient
-	cluster *redis.ClusterClient // the same client, or nil
-	only    *shard               // nil on a cluster
-}
-
 func newRemote(o Options, jobs *jobPool) (*remote, error) {
 	target, err := parseTarget(o)
 	if err != nil {
@@ -51,7 +42,7 @@ func newRemote(o Options, jobs *jobPool) (*remote, error) {
 	r.tasks.Go(func() { r.connect(sync.OnceFunc(func() { close(tried) })) })
 	select {
 	case <-tried:
-	case <-time.After(target.ioTimeout()):
+	case <-time.After(max(time.Second, o.Timeout)):
 	}
 	return r, nil
 }
@@ -59,8 +50,8 @@ func newRemote(o Options, jobs *jobPool) (*remote, error) {
 // connect tries until it has a link, and calls tried after each attempt.
 func (r *remote) connect(tried func()) {
 	defer tried()
-	client, err := r.target.connect(r.ctx)
-	for ; err != nil; client, err = r.target.connect(r.ctx) {
+	k, err := r.target.connect(r.ctx)
+	for ; err != nil; k, err = r.target.connect(r.ctx) {
 		if r.ctx.Err() == nil {
 			r.connecting.fail(err)
 		}
@@ -70,8 +61,7 @@ func (r *remote) connect(tried func()) {
 		}
 	}
 
-	k := &link{client: client}
-	if k.cluster, _ = client.(*redis.ClusterClient); k.cluster == nil {
+	if k.cluster == nil {
 		k.only = r.startShard(k, r.connecting, limit.ID{})
 	} else {
 		// A spread of made-up callers meets every shard, so that each is watched before it has traffic.
@@ -149,14 +139,14 @@ func (r *remote) shardFor(k *link, id limit.ID) (*shard, error) {
 func (r *remote) startShard(k *link, h *health, sample limit.ID) *shard {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	s := newShard(r, k, h, sample)
+	s := &shard{remote: r, link: k, health: h, sample: sample, queue: newQueue()}
 	if running, found := r.shards.LoadOrStore(h.address, s); found {
 		return running.(*shard)
 	}
 	if r.ctx.Err() == nil {
 		ctx, stop := context.WithCancel(r.ctx)
-		for range callsInFlight {
-			r.tasks.Go(func() { s.work(ctx) })
+		for worker := range callsInFlight {
+			r.tasks.Go(func() { s.work(ctx, worker) })
 		}
 		r.tasks.Go(func() {
 			defer stop()
@@ -194,7 +184,7 @@ func (r *remote) close() error {
 	r.mu.Unlock()
 	r.tasks.Wait()
 	if k := r.link.Swap(nil); k != nil {
-		return k.client.Close()
+		return (*k.client.Load()).Close()
 	}
 	return nil
 }

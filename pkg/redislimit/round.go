@@ -16,10 +16,10 @@ var scriptHash any = redis.NewScript(lua.Script).Hash()
 
 // A round is one trip to a server: a single script call, or on a cluster a pipeline of one for each slot.
 type round struct {
-	shard      *shard
-	jobs, keys int
-	batches    []*batch // the first len(bySlot) are in use
-	bySlot     map[limit.ID]*batch
+	shard   *shard
+	batches []*batch // the first len(bySlot) are in use
+	bySlot  map[limit.ID]*batch
+	calls   []scriptCall // one for each batch in use
 	// watchdog takes the server out of use once a trip has outlasted the timeout.
 	watchdog *time.Timer
 }
@@ -45,8 +45,6 @@ func (r *round) add(j *job) {
 		r.bySlot[slot] = b
 	}
 	b.add(j)
-	r.jobs++
-	r.keys += len(j.keys)
 }
 
 // A scriptCall is never sent again by the client, since it may have run although its reply was lost.
@@ -54,34 +52,40 @@ type scriptCall struct{ *redis.IntSliceCmd }
 
 func (scriptCall) NoRetry() bool { return true }
 
-// run makes the trip, finishes the jobs, and reports whether all went well and in time.
-func (r *round) run() bool {
-	batches := r.batches[:len(r.bySlot)]
-	calls := make([]scriptCall, len(batches))
-	for i, b := range batches {
-		calls[i] = scriptCall{redis.NewIntSliceCmd(context.Background(), r.arguments(b)...)}
+// travel takes jobs to the server and back, and reports whether all went well and in time.
+func (r *round) travel(jobs []*job) bool {
+	for _, j := range jobs {
+		r.add(j)
+	}
+	for _, b := range r.batches[:len(r.bySlot)] {
+		r.calls = append(r.calls, scriptCall{redis.NewIntSliceCmd(context.Background(), r.arguments(b)...)})
 	}
 	r.watchdog.Reset(r.shard.remote.target.options.Timeout)
-	r.send(calls)
-	r.resendUnknown(calls)
+	r.send(r.calls)
+	r.resendUnknown(r.calls)
 	well := r.watchdog.Stop()
-
-	for i, b := range batches {
-		reply, err := calls[i].Result()
-		if err != nil && !slotMoving(err) {
+	for _, call := range r.calls {
+		if err := call.Err(); err != nil && !slotMoving(err) {
 			r.shard.fail(err)
 			well = false
 		}
-		b.finish(reply, err)
+	}
+	return well
+}
+
+// finish hands the jobs their replies, and readies the round for another trip.
+func (r *round) finish() {
+	for i, call := range r.calls {
+		r.batches[i].finish(call.Result())
 	}
 	clear(r.bySlot)
-	r.jobs, r.keys = 0, 0
-	return well
+	clear(r.calls)
+	r.calls = r.calls[:0]
 }
 
 // send leaves each call's error in the call.
 func (r *round) send(calls []scriptCall) {
-	client, ctx := r.shard.link.client, context.Background()
+	client, ctx := *r.shard.link.client.Load(), context.Background()
 	if len(calls) == 1 {
 		_ = client.Process(ctx, calls[0])
 		return

@@ -25,6 +25,21 @@ func (l *Limiter) Settle(receipt []byte, final int64) error {
 	if final == Keep {
 		final = r.charge.Cost
 	}
+	return l.settleOnce(r, final)
+}
+
+// Raise is [Limiter.Settle] for a request whose outcome is in doubt, but whose cost is known: it
+// charges any excess, gives nothing back, and confirms nothing towards a ban.
+func (l *Limiter) Raise(receipt []byte, cost int64) error {
+	r, err := decodeReceipt(receipt)
+	if err != nil {
+		return err
+	}
+	r.charge.Policy.Ban = 0
+	return l.settleOnce(r, max(cost, r.charge.Cost))
+}
+
+func (l *Limiter) settleOnce(r *receipt, final int64) error {
 	if !validCount(final) {
 		return fmt.Errorf("the final cost is %d, want 0 to %d", final, limit.MaxCount)
 	}

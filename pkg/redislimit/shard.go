@@ -3,25 +3,22 @@ package redislimit
 import (
 	"context"
 	"errors"
+	"runtime"
 	"sync/atomic"
 	"time"
 
 	"extauthz/pkg/limit"
 )
 
-const (
-	// callsInFlight is two, so that Redis runs one batch while the other's replies are handed out.
-	callsInFlight = 2
-	// maxQueued bounds the jobs that wait for one shard. Any more are shed at once.
-	maxQueued = 8192
-)
+// callsInFlight is two, so that Redis runs one batch while the other's replies are handed out.
+const callsInFlight = 2
 
 var (
 	errOverloaded = errors.New("requests are arriving faster than Redis answers them")
 	errSlow       = errors.New("no answer in time")
 )
 
-// A shard queues the jobs for one Redis server. An idle shard sends a job at once, and jobs that
+// A shard sends jobs to one Redis server. An idle shard sends a job at once, and jobs that
 // arrive meanwhile form the next batch.
 type shard struct {
 	remote *remote
@@ -29,66 +26,42 @@ type shard struct {
 	health *health
 	// sample is an id whose slot this server owned when it was met. Probes use it.
 	sample limit.ID
-	queue  chan *job
+	queue  *queue
 	// shed is set whenever a job gives up on a server that is not known to be down.
 	shed atomic.Bool
-}
-
-func newShard(r *remote, k *link, h *health, sample limit.ID) *shard {
-	return &shard{remote: r, link: k, health: h, sample: sample, queue: make(chan *job, maxQueued)}
 }
 
 func (s *shard) do(j *job, deadline time.Time) ([]int64, error) {
 	if err := s.health.errOr(nil); err != nil {
 		return nil, err
 	}
-	select {
-	case s.queue <- j:
-		if j.await(time.Until(deadline)) {
-			return j.reply, j.err
-		}
-	default:
+	if !s.queue.await(j, deadline) || errors.Is(j.err, errOverloaded) {
+		s.shed.Store(true)
+		return nil, errOverloaded
 	}
-	s.shed.Store(true)
-	return nil, errOverloaded
+	return j.reply, j.err
 }
 
-func (s *shard) work(ctx context.Context) {
+func (s *shard) work(ctx context.Context, worker int) {
 	round := newRound(s)
+	var trip []*job
 	for {
 		select {
 		case <-ctx.Done():
 			return
-		case j := <-s.queue:
-			s.gather(round, j)
-			if round.jobs > 0 {
-				s.remote.target.options.OnBatch(round.jobs)
-				round.run()
-			}
+		case <-s.queue.ready:
 		}
-	}
-}
-
-// gather fills a round with first and the jobs queued behind it. None is sent once it has expired.
-func (s *shard) gather(round *round, first *job) {
-	now, down := time.Now(), s.health.errOr(nil)
-	for j := first; ; {
-		switch {
-		case down != nil:
-			j.finish(nil, down)
-		case now.After(j.expires):
-			s.shed.Store(true)
-			j.finish(nil, errOverloaded)
-		default:
-			round.add(j)
+		// Requests that are ready to run join this batch, which makes batches a quarter larger.
+		// With none ready, it costs no time.
+		runtime.Gosched()
+		if down := s.health.errOr(nil); down != nil {
+			s.queue.refuse(down)
 		}
-		if round.jobs == maxBatchJobs || round.keys >= maxBatchKeys {
-			return
-		}
-		select {
-		case j = <-s.queue:
-		default:
-			return
+		if trip = s.queue.depart(worker, trip[:0]); len(trip) > 0 {
+			s.remote.target.options.OnBatch(len(trip))
+			round.travel(trip)
+			s.queue.arrive(worker)
+			round.finish()
 		}
 	}
 }
@@ -98,12 +71,5 @@ func (s *shard) fail(err error) {
 	if s.remote.ctx.Err() == nil {
 		s.health.fail(err)
 	}
-	for {
-		select {
-		case j := <-s.queue:
-			j.finish(nil, err)
-		default:
-			return
-		}
-	}
+	s.queue.refuse(err)
 }

@@ -19,6 +19,8 @@ func (l *Limiter) spansSlots(charges []limit.Charge) bool {
 func (l *Limiter) takeAcrossSlots(t *taking) error {
 	t.undoable = true
 	for _, picks := range bySlot(t.charges) {
+		// One silent shard must not use up the time of the next.
+		t.deadline = t.start.Add(min(time.Since(t.start)+l.timeout, t.spare))
 		j := t.job(picks)
 		err := l.takeInSlot(t, picks, j)
 		j.release()

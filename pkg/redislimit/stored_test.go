@@ -47,7 +47,8 @@ func TestFormat1StillReads(t *testing.T) {
 			t.Errorf("%s %v: %d remain for %v, want %d for %v", want.Policy.Name, want.Limits, q.Remaining, q.Reset, want.remaining, want.reset)
 		}
 	}
-	r.denies(15*time.Minute-3*time.Second, charge("banned", "alice"))
+	r.denies(15*time.Minute-3*time.Second, under(limit.Policy{Name: "banned", Ban: time.Minute}, "alice"))
+	r.denies(15*time.Minute-3*time.Second, charge("by-hand", "alice"))
 	if !r.Lit(bansBeacon) {
 		t.Error("the beacon for bans made by hand is dark")
 	}

@@ -3,13 +3,11 @@ package redislimit
 import (
 	"context"
 	"errors"
+	"slices"
 	"time"
 
 	"extauthz/pkg/limit"
 )
-
-// maxHeld bounds the requests that wait for their turn in leaky buckets.
-const maxHeld = 256
 
 // Take charges a request to every enforced limit, or to none. A leaky bucket may hold the call
 // until the request's turn.
@@ -28,11 +26,9 @@ func (l *Limiter) Take(ctx context.Context, charges []limit.Charge) (limit.Decis
 		return limit.Decision{}, err
 	}
 	t := l.newTaking(ctx, charges)
-	if t.maxHold > 0 {
-		defer l.holding.Add(-1)
-		if l.holding.Add(1) > maxHeld {
-			t.maxHold = 0
-		}
+	if slices.ContainsFunc(charges, mayHold) {
+		t.crowded = l.holds.count.Add(1) > maxHeld
+		defer l.holds.count.Add(-1)
 	}
 
 	all := firstPicks(len(charges))
@@ -57,29 +53,22 @@ func (l *Limiter) Take(ctx context.Context, charges []limit.Charge) (limit.Decis
 	if !d.Allowed {
 		l.denials.remember(seal, j, charges, d, t.now, l.now())
 	} else if d.Held > 0 && !l.simulated {
-		err = hold(ctx, d.Held)
+		err = l.holds.wait(ctx, d.Held)
 	}
 	return d, err
 }
 
 func (l *Limiter) newTaking(ctx context.Context, charges []limit.Charge) taking {
 	start := time.Now()
-	t := taking{jobs: &l.jobs, charges: charges, now: start, deadline: start.Add(l.timeout), anyBans: l.handBans.possible(start)}
+	t := taking{jobs: &l.jobs, charges: charges, start: start, now: start, spare: limit.MaxWindow, anyBans: l.handBans.possible(start)}
 	if l.simulated {
 		t.now = l.now()
 	}
-	for _, c := range charges {
-		for _, lim := range c.Limits {
-			if lim.Algorithm == limit.LeakyBucket {
-				t.maxHold = max(t.maxHold, lim.MaxDelay)
-			}
-		}
-	}
 	if deadline, bounded := ctx.Deadline(); bounded {
 		// The last quarter is for deciding without Redis, and for the answer's way back.
-		spare := max(deadline.Sub(start)/4*3, 0)
-		t.deadline, t.maxHold = start.Add(min(l.timeout, spare)), min(t.maxHold, spare)
+		t.spare = max(deadline.Sub(start)/4*3, 0)
 	}
+	t.deadline = start.Add(min(l.timeout, t.spare))
 	return t
 }
 
@@ -95,7 +84,7 @@ func (l *Limiter) takeInSlot(t *taking, picks []int, j *job) error {
 	}
 	t.read(picks, reply, fromRedis)
 	for _, i := range picks {
-		l.bans.note(&t.charges[i], t.now, t.outcomes[i].Ban)
+		l.bans.note(&t.charges[i], t.start, t.now, t.outcomes[i].Ban)
 	}
 	return nil
 }
@@ -131,17 +120,4 @@ func (l *Limiter) takeWithoutRedis(t *taking, picks []int) error {
 	j := t.job(counted)
 	defer j.release()
 	return l.takeLocally(t, counted, j)
-}
-
-// hold waits for a request's turn, but lets it go in time for ctx's deadline.
-func hold(ctx context.Context, turn time.Duration) error {
-	if deadline, bounded := ctx.Deadline(); bounded {
-		turn = min(turn, time.Until(deadline)/8*7)
-	}
-	select {
-	case <-time.After(turn):
-		return nil
-	case <-ctx.Done():
-		return ctx.Err()
-	}
 }

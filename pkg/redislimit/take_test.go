@@ -103,6 +103,7 @@ func TestBan(t *testing.T) {
 		r.denies(5*time.Minute, c)
 		r.denies(5*time.Minute, under(login, "alice", per(100, time.Hour)))
 		r.denies(5*time.Minute, under(login, "alice"))
+		r.admits(1, 1, charge("login", "alice")) // taking the ban off the rule lifts its bans
 		r.wait(5 * time.Minute)
 		r.admits(2, 2, c)
 
@@ -164,7 +165,7 @@ func TestOverlappingCallsShareAScriptCall(t *testing.T) {
 	queued := make(chan struct{})
 	r := newRig(t, Options{URL: sharedRedis.URL(), OnBatch: func(int) { calls.Add(1); <-queued }})
 	go func() {
-		for len(r.remote.link.Load().only.queue) == 0 {
+		for r.queued() == 0 {
 			time.Sleep(time.Millisecond)
 		}
 		time.Sleep(50 * time.Millisecond)
@@ -206,9 +207,25 @@ func TestLeakyBucketHolds(t *testing.T) {
 			t.Fatalf("got %+v, %v; want a denial", d, err)
 		}
 	})
-	t.Run("not too many", func(*testing.T) {
-		r.holding.Add(maxHeld)
-		r.admits(1, 2, charge("drip", "carol", leaky))
+	t.Run("not too many", func(t *testing.T) {
+		r.holds.count.Add(maxHeld)
+		c := under(limit.Policy{Name: "drip", Ban: time.Hour}, "carol", leaky)
+		r.admits(1, 2, c)
+		r.holds.count.Add(-1)
+		r.admits(1, 1, c)
+		if mayHold(under(limit.Policy{Shadow: true}, "carol", leaky)) {
+			t.Error("a shadow rule takes a place among the held")
+		}
+	})
+	t.Run("not once released", func(t *testing.T) {
+		r := onRealClock(t, Options{})
+		r.ReleaseHeld()
+		ctx, cancel := context.WithCancel(background)
+		defer time.AfterFunc(testbed.Patience, cancel).Stop()
+		r.admits(1, 1, c)
+		if d, err := r.Take(ctx, []limit.Charge{c}); err != nil || !d.Allowed {
+			t.Fatalf("got %+v, %v", d, err)
+		}
 	})
 	t.Run("in real time", func(t *testing.T) {
 		r := onRealClock(t, Options{})

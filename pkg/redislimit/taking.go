@@ -9,11 +9,17 @@ import (
 // A taking is a request on its way to a decision. It turns charges into jobs, and replies into
 // outcomes, for all of the charges or for those picked by index.
 type taking struct {
-	jobs     *jobPool
-	charges  []limit.Charge
-	now      time.Time     // by the Limiter's clock
-	deadline time.Time     // when to stop waiting for Redis, by the real clock
-	maxHold  time.Duration // the longest that a leaky bucket may hold the request
+	jobs    *jobPool
+	charges []limit.Charge
+	now     time.Time // by the Limiter's clock
+	// By the real clock: when the request came, and when to stop waiting for this call to Redis.
+	start, deadline time.Time
+	// spare is how long the request can wait in all, for Redis or for its turn in a leaky bucket.
+	spare time.Duration
+	// crowded means that too many requests are held already.
+	crowded bool
+	// looking means that nothing is to change.
+	looking bool
 	// undoable asks for a receipt for every charge, so that each can be given back.
 	undoable bool
 	// anyBans means that even a policy with no Ban of its own may have banned callers.
@@ -55,12 +61,21 @@ func (t *taking) job(picks []int) *job {
 			j.text(",")
 		}
 		j.number(`{"cost":`, c.Cost)
+		// A request that finds no room to wait is denied, but that is not its caller's doing.
+		maxHold, turnedAway := t.spare, t.crowded && mayHold(*c)
+		if turnedAway {
+			maxHold = 0
+		}
 		if t.readsBan(c) {
-			j.number(`,"ban":`, c.Policy.Ban.Milliseconds())
+			ban := c.Policy.Ban.Milliseconds()
+			if ban > 0 && (t.looking || turnedAway) {
+				ban = -1
+			}
+			j.number(`,"ban":`, ban)
 			j.keys = append(j.keys, banKey(c.Policy.Name, c.ID))
 			j.replies++
 		}
-		j.limits(c, t.now, t.maxHold)
+		j.limits(c, t.now, maxHold)
 		j.replies += 3 * len(c.Limits)
 		if t.wantsReceipt(c) {
 			j.text(`,"receipt":true`)

@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"extauthz/internal/testbed"
+	"extauthz/internal/testbed/faults"
 	"extauthz/pkg/limit"
 )
 
@@ -82,7 +83,7 @@ func TestURLs(t *testing.T) {
 		}
 	}
 	for _, url := range []string{
-		"localhost:6379", "http://:hunter2@localhost", "redis://:hunter2/x@localhost", "redis://:12/hunter2@localhost",
+		"localhost:6379", "redis:6379", "redis://:hunter2@", "http://:hunter2@localhost", "redis://:hunter2/x@localhost", "redis://:12/hunter2@localhost",
 		"redis://:12?hunter2@localhost", "redis://:12#hunter2@localhost", "redis://:hunter2%zz@localhost", "redis://:hunter2@localhost?colour=red",
 	} {
 		if _, err := New(Options{URL: url}); err == nil || strings.Contains(err.Error(), "hunter2") {
@@ -177,6 +178,22 @@ func TestSentinelFailover(t *testing.T) {
 	}
 }
 
+// When a host dies, the primary and the sentinel in use go silent together.
+func TestSentinelFailoverWhileTheTrustedSentinelIsSilent(t *testing.T) {
+	t.Parallel()
+	s := testbed.StartSentinel(t, "secret")
+	first, second := faults.StartProxy(t, s.Addr), faults.StartProxy(t, s.Addr)
+	second.Cut()
+	r := onRealClock(t, Options{URL: strings.Replace(s.URL(), s.Addr, first.Addr, 1) + "&addr=" + second.Addr, Timeout: brief})
+	tr := startTraffic(r, 1)
+	tr.awaitShared(t)
+	second.Heal()
+	first.Swallow()
+	s.Primary.Freeze()
+	testbed.Eventually(t, "the outage", func() bool { return !r.Status().Up })
+	tr.awaitShared(t)
+}
+
 func TestClusterIsEvenlyLoaded(t *testing.T) {
 	r := onRealClock(t, Options{URL: sharedCluster.URL()})
 	for _, node := range sharedCluster.Nodes {
@@ -246,4 +263,21 @@ func TestClusterFailover(t *testing.T) {
 			t.Errorf("caller %d of shard %d fell back %d times", caller, shard, tr.fellBack[caller].Load())
 		}
 	}
+}
+
+func TestSilentShardCostsAnotherNothing(t *testing.T) {
+	t.Parallel()
+	c := testbed.StartCluster(t, 0)
+	r := onRealClock(t, Options{URL: c.URL(), Timeout: 2 * time.Second})
+	r.awaitUp()
+	var callers [3]limit.Charge
+	for caller := range 20 {
+		_, shard := slotOf(t, c, caller)
+		callers[shard] = charge("api", caller, per(1, time.Hour))
+	}
+	c.Nodes[0].Freeze()
+	if d := r.take(callers[0], callers[1]); !d.Allowed || !d.Outcomes[0].Fallback || d.Outcomes[1].Fallback {
+		t.Errorf("got %+v, want only the silent shard's charge decided without Redis", d)
+	}
+	c.Nodes[0].Thaw()
 }

@@ -43,13 +43,20 @@ func (s *shard) probe() {
 	if shed := s.shed.Swap(false); well {
 		s.health.pass(shed)
 	}
+	if j.err != nil && s.link.reopen != nil {
+		// The client's other connections may be as dead, and so may the sentinel that it trusts.
+		// Finding that out one timeout at a time would outlast the outage.
+		fresh := s.link.reopen()
+		stale := *s.link.client.Swap(&fresh)
+		s.remote.tasks.Go(func() { _ = stale.Close() })
+	}
 }
 
 // runAlone runs a job in a trip of its own, and reports whether it went well and in time.
 func (s *shard) runAlone(j *job) bool {
 	round := newRound(s)
-	round.add(j)
-	well := round.run()
+	well := round.travel([]*job{j})
+	round.finish()
 	<-j.done
 	return well
 }

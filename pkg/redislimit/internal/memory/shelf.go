@@ -11,23 +11,30 @@ type entry struct {
 	expires int64
 }
 
-// A shelf is one group's entries, with a heap that finds the soonest to expire. The heap has one
-// slot for each entry, whose time is brought up to date only when it reaches the top.
+// A shelf is one group's entries, with a heap that finds the soonest to expire. Each entry has a
+// slot there, whose time is brought up to date only when it reaches the top. An entry that is
+// emptied leaves its slot behind until then.
 type shelf struct {
 	entries map[limit.ID]entry
 	queue   queue
 	size    int
+	// peak is the most slots since the map and the heap were made. Neither shrinks by itself.
+	peak int
 }
 
 // set returns how much the shelf grew.
 func (s *shelf) set(id limit.ID, e entry) int {
 	old, found := s.entries[id]
+	if e.value == "" {
+		return -s.remove(id)
+	}
 	s.entries[id] = e
 	grown := len(e.value) - len(old.value)
 	if !found {
 		grown += overhead
 		s.queue = append(s.queue, slot{e.expires, id})
 		heap.Fix(&s.queue, len(s.queue)-1)
+		s.peak = max(s.peak, len(s.queue))
 	}
 	s.size += grown
 	return grown
@@ -61,11 +68,32 @@ func (s *shelf) dropSoonest() int {
 		continue
 	}
 	id := s.queue[0].id
-	freed := overhead + len(s.entries[id].value)
-	delete(s.entries, id)
 	heap.Pop(&s.queue)
-	s.size -= freed
-	return freed
+	return s.remove(id)
+}
+
+// remove returns how much the shelf shrank.
+func (s *shelf) remove(id limit.ID) int {
+	e, found := s.entries[id]
+	if !found {
+		return 0
+	}
+	delete(s.entries, id)
+	s.size -= overhead + len(e.value)
+	return overhead + len(e.value)
+}
+
+// compact gives memory back once half of it is idle.
+func (s *shelf) compact() {
+	if s.peak < 2*len(s.entries)+1024 {
+		return
+	}
+	old := s.entries
+	s.entries, s.queue, s.peak = make(map[limit.ID]entry, len(old)), make(queue, 0, len(old)), len(old)
+	for id, e := range old {
+		s.entries[id], s.queue = e, append(s.queue, slot{e.expires, id})
+	}
+	heap.Init(&s.queue)
 }
 
 type slot struct {

@@ -45,7 +45,7 @@ func (s *Store) Get(now int64, group Group, id limit.ID) (string, bool) {
 	return e.value, found && e.expires > now
 }
 
-// Set stores a value until it expires.
+// Set stores a value until it expires. An empty value is no value.
 func (s *Store) Set(group Group, id limit.ID, value string, expires int64) {
 	to := s.shelves[group]
 	if to == nil {
@@ -75,21 +75,25 @@ func (s *Store) Tidy(now int64) {
 		}
 		if len(shelf.entries) == 0 {
 			delete(s.shelves, group)
+		} else {
+			shelf.compact()
 		}
 	}
 	// Freeing a little more than is needed spreads the cost of choosing over many batches.
 	for target := s.budget - s.budget/512; full && s.size > s.budget; {
 		victim := s.victim()
 		for s.size > target && len(victim.entries) > 0 {
-			if !victim.expired(now) {
+			live := !victim.expired(now)
+			freed := victim.dropSoonest()
+			if s.size -= freed; live && freed > 0 {
 				s.evictions++
 			}
-			s.size -= victim.dropSoonest()
 		}
 	}
 }
 
-// victim picks the largest shelf of the largest rule, and a precious one only if that rule has no other.
+// victim picks the largest shelf of the largest rule, sparing a precious one unless it holds
+// over three quarters of the rule: a rule with no room for counters would stop limiting.
 func (s *Store) victim() *shelf {
 	sizes, largest := map[string]int{}, ""
 	for group, shelf := range s.shelves {
@@ -100,12 +104,11 @@ func (s *Store) victim() *shelf {
 	var victim *shelf
 	best := 0
 	for group, shelf := range s.shelves {
-		rank := shelf.size
-		if !group.Precious && shelf.size > 0 {
-			rank += s.size
+		if group.Precious && 4*shelf.size <= 3*sizes[largest] {
+			continue
 		}
-		if group.Rule == largest && rank > best {
-			victim, best = shelf, rank
+		if group.Rule == largest && shelf.size > best {
+			victim, best = shelf, shelf.size
 		}
 	}
 	return victim

@@ -7,6 +7,8 @@ import (
 	"extauthz/pkg/limit"
 )
 
+const entrySize = overhead + len("x")
+
 func id(n int) (id limit.ID) {
 	binary.BigEndian.PutUint64(id[:], uint64(n))
 	return id
@@ -14,7 +16,7 @@ func id(n int) (id limit.ID) {
 
 func fill(s *Store, now int64, group Group, from, to int, expires int64) {
 	for n := from; n < to; n++ {
-		s.Set(group, id(n), "", expires)
+		s.Set(group, id(n), "x", expires)
 		s.Tidy(now)
 	}
 }
@@ -29,24 +31,24 @@ func count(s *Store, now int64, group Group, to int) (found int) {
 }
 
 func TestJunkOnOneRuleFlushesNeitherAnotherRuleNorBans(t *testing.T) {
-	s := New(1000 * overhead)
+	s := New(1000 * entrySize)
 	quiet, junk, bans := Group{Rule: "quiet"}, Group{Rule: "junk"}, Group{Rule: "junk", Kind: 'b', Precious: true}
 	fill(s, 0, quiet, 0, 400, 10)
-	fill(s, 0, bans, 0, 450, 10)
+	fill(s, 0, bans, 0, 400, 10)
 	fill(s, 0, junk, 0, 5000, 1e6)
-	if q, b := count(s, 0, quiet, 400), count(s, 0, bans, 450); q != 400 || b != 450 {
-		t.Errorf("%d of 400 counters and %d of 450 bans are left", q, b)
+	if q, b := count(s, 0, quiet, 400), count(s, 0, bans, 400); q != 400 || b != 400 {
+		t.Errorf("%d of 400 counters and %d of 400 bans are left", q, b)
 	}
-	if kept := count(s, 0, junk, 5000); s.Size() > 1000*overhead || s.Evictions() != uint64(5000-kept) {
+	if kept := count(s, 0, junk, 5000); s.Size() > 1000*entrySize || s.Evictions() != uint64(5000-kept) {
 		t.Errorf("%d bytes, %d kept and %d evictions", s.Size(), kept, s.Evictions())
 	}
-	if fill(s, 0, bans, 450, 2000, 10); s.Size() > 1000*overhead || count(s, 0, quiet, 400) != 400 {
-		t.Errorf("with bans alone to evict, the store has %d bytes", s.Size())
+	if fill(s, 0, bans, 400, 2000, 10); count(s, 0, junk, 5000) < 100 || count(s, 0, quiet, 400) != 400 {
+		t.Error("a flood of bans left no room for counters")
 	}
 }
 
 func TestExpiredGoFirst(t *testing.T) {
-	s := New(1000 * overhead)
+	s := New(1000 * entrySize)
 	old, live := Group{Rule: "old"}, Group{Rule: "live"}
 	fill(s, 0, old, 0, 300, 5)
 	fill(s, 0, live, 0, 700, 5)
@@ -68,5 +70,19 @@ func TestWithoutABudgetOnlyTimeFrees(t *testing.T) {
 	}
 	if s.Size() != 0 || len(s.shelves) != 0 {
 		t.Errorf("%d bytes on %d shelves are left", s.Size(), len(s.shelves))
+	}
+}
+
+func TestIdleMemoryIsGivenBack(t *testing.T) {
+	s, group := New(0), Group{Rule: "api"}
+	fill(s, 0, group, 0, 10, 1e6)
+	fill(s, 0, group, 10, 3000, 5)
+	for n := 3000; n < 6000; n++ {
+		s.Set(group, id(n), "x", 1e6)
+		s.Set(group, id(n), "", 1) // as when a charge is given back
+	}
+	s.Tidy(1000)
+	if slots := cap(s.shelves[group].queue); s.Size() != 10*entrySize || slots != 10 || count(s, 1000, group, 6000) != 10 {
+		t.Errorf("10 values take %d bytes and %d slots", s.Size(), slots)
 	}
 }
