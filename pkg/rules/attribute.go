@@ -100,11 +100,26 @@ func (a *attribute) normalize(arena *text.Arena, value string) (cased, canonical
 }
 
 // cutScheme splits an Authorization value. A value of one word has no scheme.
+// A bearer token is one word, since many applications ignore what follows it.
 func cutScheme(value string) (scheme, credentials string) {
-	if i := strings.IndexAny(value, " \t"); i > 0 {
-		return value[:i], text.Trim(value[i:])
+	i := indexBlank(value)
+	if i <= 0 {
+		return "", value
 	}
-	return "", value
+	scheme, credentials = value[:i], text.Trim(value[i:])
+	if end := indexBlank(credentials); end >= 0 && strings.EqualFold(scheme, "bearer") {
+		credentials = credentials[:end]
+	}
+	return scheme, credentials
+}
+
+// indexBlank finds the first space or tab. Over a long token it is much quicker than strings.IndexAny.
+func indexBlank(s string) int {
+	word, _, spaced := strings.Cut(s, " ")
+	if tab := strings.IndexByte(word, '\t'); tab >= 0 || !spaced {
+		return tab
+	}
+	return len(word)
 }
 
 func normalizeScheme(arena *text.Arena, value string) string {

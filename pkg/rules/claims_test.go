@@ -74,6 +74,7 @@ rules:
 		{"GET /api\nauthorization: Basic x,Bearer good-al", "<al> <>", 1},
 		{"GET /api\nauthorization: Bearer 1,Bearer 2,Bearer 3,Bearer 4,Bearer 5", "invalid invalid", 0},
 		{"GET /api\nauthorization: Bearer early", "unjudged unjudged", 1},
+		{"GET /api\nauthorization: Bearer good-al 1", "<al>", 1},
 		{"GET /api", "<>", 0},
 		{"GET /other\nauthorization: Bearer good-al", "", 0},
 	} {

@@ -175,3 +175,10 @@ func TestRulesMayReadAnyNumberOfAttributes(t *testing.T) {
 	yaml := "rules:\n" + numbered(100, "- {name: r%d, limit: 1/s, match: {header.h%[1]d: {present: true}}, key: header.h%[1]d}", "\n")
 	check(t, yaml, keys, row{"GET /\nh3: a\nh99: b", "<a> <b>"}, row{"GET /\nh98: c", "<c>"})
 }
+
+func TestWordsAfterABearerTokenMakeNoNewKey(t *testing.T) {
+	check(t, oneRule(`key: header.authorization`), keys,
+		row{"GET /\nauthorization: Bearer T 1", "<bearer T>"}, row{"GET /\nauthorization: bearer\tT\t2", "<bearer T>"},
+		row{"GET /\nauthorization: Digest a=1, b=2", "<digest a=1, b=2>"})
+	check(t, oneRule(`key: exact(header.authorization)`), keys, row{"GET /\nauthorization: Bearer T 1", "<Bearer T 1>"})
+}
