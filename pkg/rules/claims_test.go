@@ -115,3 +115,39 @@ func TestWhatTheProxyVouchesFor(t *testing.T) {
 		t.Errorf("an empty request gives %q", got)
 	}
 }
+
+func TestTokensInTheQuery(t *testing.T) {
+	const issuer = "jwt: [{issuer: i, jwks_file: keys.json}]\n"
+	for _, c := range []struct{ settings, request, want string }{
+		{issuer, "GET /?access_token=good%2Dal", "<al>"},
+		{issuer, "GET /?access_token=forged", "<>"},
+		{issuer, "GET /?ACCESS_TOKEN=good-al", "<al> <>"},
+		{issuer, "GET /?access_token=&access_token=good-al", "<al> <>"},
+		{issuer, "GET /?access_token=\nauthorization: Bearer good-al", "<al>"},
+		{issuer, "GET /?access_token=good-bo\nauthorization: Bearer good-al", "<al> <bo>"},
+		{issuer, "GET /?access_token=good-bo\nauthorization: Basic x", "<bo> <>"},
+		{issuer, "GET /?" + numbered(4, "access_token=%d", "&") + "\nauthorization: Bearer good-al", "invalid"},
+		{"", "GET /?" + numbered(5, "access_token=good-%d", "&"), "<>"},
+	} {
+		set, r := parse(t, c.settings+oneRule(`key: jwt.sub`)), request(c.request)
+		r.Verify = func(token string) (object, error) {
+			if sub, ok := strings.CutPrefix(token, "good-"); ok {
+				return object{"sub": sub}, nil
+			}
+			return nil, nil
+		}
+		if got := keys(match(set, r)); got != c.want {
+			t.Errorf("%q: got %q, want %q", c.request, got, c.want)
+		}
+	}
+}
+
+func TestFindingTokensDoesNotAllocate(t *testing.T) {
+	set, r := parse(t, "jwt: [{issuer: i, jwks_file: keys.json}]\n"+oneRule(`key: jwt.sub`)), request(usualRequest)
+	claims := object{"sub": "al"}
+	r.Verify = func(string) (object, error) { return claims, nil }
+	m := match(set, r)
+	if allocs := testing.AllocsPerRun(20, func() { set.Match(r, m) }); allocs > 0 || keys(m) != "<al>" {
+		t.Errorf("%v allocations, charges %q", allocs, keys(m))
+	}
+}

@@ -6,6 +6,9 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+
+	"extauthz/pkg/rules/internal/fields"
+	"extauthz/pkg/rules/internal/urlpath"
 )
 
 const (
@@ -19,6 +22,7 @@ type verifiedClaims struct {
 	loaded   bool
 	problem  *problem
 	payloads []map[string]any
+	tokens   bearerTokens
 }
 
 func (r *reader) collectClaim(c *collector) {
@@ -64,23 +68,53 @@ func isPayload(m map[string]any) bool {
 	return !failure && m["alg"] == nil
 }
 
-func (r *reader) verifyTokens() (p *problem) {
-	tokens, other := make([]string, 0, maxTokens), false
-	splitRepeats(r.joinedHeader("authorization", ","), func(value string) {
-		switch scheme, token := cutScheme(value); {
-		case !strings.EqualFold(scheme, "bearer"):
+// accessToken is the query parameter in which Envoy's jwt_authn, by default, also looks for a token.
+var accessToken, _ = fields.NewName("access_token")
+
+// bearerTokens gathers a request's distinct tokens. It is the sink for a search of the query.
+type bearerTokens struct {
+	list    [maxTokens]string
+	count   int
+	tooMany bool
+	// mayLack means that the search found a value which an application may take for no token.
+	mayLack bool
+}
+
+// Value, Also and Doubt implement fields.Sink.
+func (t *bearerTokens) Value(token string) {
+	switch {
+	case token == "":
+		t.Doubt()
+	case slices.Contains(t.list[:t.count], token):
+	case t.count == maxTokens:
+		t.tooMany = true
+	default:
+		t.list[t.count] = token
+		t.count++
+	}
+}
+func (t *bearerTokens) Also(string) {}
+func (t *bearerTokens) Doubt()      { t.mayLack = true }
+
+func (r *reader) verifyTokens() *problem {
+	tokens, header, other := &r.claims.tokens, r.joinedHeader("authorization", ","), false
+	splitRepeats(header, func(value string) {
+		if scheme, token := cutScheme(value); strings.EqualFold(scheme, "bearer") {
+			tokens.Value(token)
+		} else {
 			other = true
-		case slices.Contains(tokens, token):
-		case len(tokens) == maxTokens:
-			p = tooManyTokens
-		default:
-			tokens = append(tokens, token)
 		}
 	})
-	if p != nil {
-		return p
+	if len(r.set.issuers) > 0 {
+		fields.Form(&r.arena, urlpath.Query(r.request.Path), &accessToken, tokens)
 	}
-	for _, token := range tokens {
+	if header == "" { // which is no second reading of a token in the query
+		other = tokens.mayLack
+	}
+	if tokens.tooMany {
+		return tooManyTokens
+	}
+	for _, token := range tokens.list[:tokens.count] {
 		payload, err := r.request.Verify(token)
 		if err != nil {
 			return keysNotLoaded
