@@ -182,3 +182,10 @@ func TestWordsAfterABearerTokenMakeNoNewKey(t *testing.T) {
 		row{"GET /\nauthorization: Digest a=1, b=2", "<digest a=1, b=2>"})
 	check(t, oneRule(`key: exact(header.authorization)`), keys, row{"GET /\nauthorization: Bearer T 1", "<Bearer T 1>"})
 }
+
+func TestADoubtfulNameAlsoChargesTheNextAlternative(t *testing.T) {
+	check(t, oneRule(`key: query.k or cookie.k or body.k or ip`), keys,
+		row{"GET /?k=a", "<a>"}, row{"GET /?K=a", "<a> <192.0.2.1>"}, row{"GET /?K=a&k=b", "<a> <b>"},
+		row{"GET /\ncookie: K=a", "<a> <192.0.2.1>"}, row{postJSON + `{"K": "a"}`, "<a> <192.0.2.1>"})
+	check(t, oneRule(`key: header.k or query.k`), keys, row{"GET /?K=a", "<a>"})
+}

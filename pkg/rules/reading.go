@@ -104,7 +104,8 @@ func (r *reader) read(a *attribute) values {
 }
 
 // each visits the readings of an expression: an attribute's, and while that may be absent, the
-// next one's. It passes over the roles after last. If use reports false, that reading counts as absent.
+// next one's. It passes over the roles after last, though a doubt still leads to the next attribute.
+// If use reports false, that reading counts as absent.
 // The result says whether the whole expression may be absent.
 func (r *reader) each(e expression, last role, use func(term int, v *reading) bool) (absent bool, p *problem) {
 	for term, a := range e {
@@ -114,7 +115,10 @@ func (r *reader) each(e expression, last role, use func(term int, v *reading) bo
 		}
 		absent = false
 		for i := range v.readings {
-			if one := &v.readings[i]; one.role <= last && (one.cased == "" || !use(term, one)) {
+			switch one := &v.readings[i]; {
+			case one.role > last:
+				absent = absent || one.role == unkeyed && one.cased == "" && term < len(e)-1
+			case one.cased == "" || !use(term, one):
 				absent = absent || one.role != extra
 			}
 		}
