@@ -114,3 +114,16 @@ func TestABadBodyFaultsOnlyRulesThatNeedIt(t *testing.T) {
 		check(t, oneRule(fields), keys, row{postJSON + "{", want})
 	}
 }
+
+func TestAFieldThatMayGoUnseenDoesNotExempt(t *testing.T) {
+	check(t, oneRule(`unless: [{query.dry: true}, {body.dry: true}, {cookie.dry: true}, {"query.list[]": true}]`), keys,
+		row{"GET /?dry=true", ""}, row{"GET /?%64ry=true", ""}, row{"GET /?list[]=true", ""},
+		row{"GET /?+dry=true", "<>"}, row{"GET /?%20dry=true", "<>"}, row{"GET /?dry%09=true", "<>"}, row{"GET /?dry[]=true", "<>"},
+		row{"GET /\ncookie: a=1; dry=true", ""}, row{"GET /\ncookie: a=1,dry=true", "<>"},
+		row{postForm + "dry=true&to=5", ""}, row{postForm + "+dry=true", "<>"}, row{postForm + "dry[]=true", "<>"},
+		row{postForm + `{"dry":true}`, ""}, row{postJSON + `{"dry":true,"x":"&to=5&"}`, ""},
+		row{postForm + `{"dry":true}&to=5`, "<>"}, row{postForm + `{"dry":true,"x":"&to=5&"}`, "<>"},
+		row{postMultipart + part("dry", "true") + "--B--", ""}, row{postMultipart + part("dry[]", "true") + "--B--", "<>"},
+		row{postMultipart + "{\"dry\":true}\r\n" + part("to", "5") + "--B--", "<>"})
+	check(t, oneRule(`match: {query.dry: true}`), keys, row{"GET /?+dry=true", "<>"}, row{"GET /?dry[]=true", "<>"})
+}

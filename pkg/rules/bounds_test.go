@@ -65,7 +65,7 @@ rules:
 		{"JSON arrays", postJSON + strings.Repeat("[", 500) + strings.Repeat(`{"a":1},`, n) + `{"a":1}` + strings.Repeat("]", 500), "<1>"},
 		{"JSON escapes", postJSON + `{"b":"` + strings.Repeat(`\\\"`, 5*n) + `","a":1}`, "<1>"},
 		{"JSON stream", postText + strings.Repeat(`{"a":1}`, n), "<1>"},
-		{"form names", postForm + "a" + strings.Repeat("[0]", n) + "=1", "<1>"},
+		{"form names", postForm + "a" + strings.Repeat("[0]", n) + "=1", "<1> <192.0.2.1>"},
 	} {
 		if got := keys(match(set, request(c.request))); got != c.want {
 			t.Errorf("%s: got %.100q, want %q", c.name, got, c.want)

@@ -64,7 +64,7 @@ func TestConditions(t *testing.T) {
 		{`{header.authorization: {regex: 'B(earer|asic) .*'}}`, []string{"GET /\nauthorization: BASIC x"}, nil, []string{"GET /\nauthorization: Basic"}},
 		{`{header.a or query.a: x}`, []string{"GET /?a=x", "GET /?a=y\na: x"}, []string{"GET /?a=x\na: y,"}, []string{"GET /?a=x\na: y"}},
 		{`{query.q: a b}`, []string{"GET /?q=a+b", "GET /?x&%71=a%20b"}, []string{"GET /?q=a+b&q=c", "GET /?Q=a+b", "GET /?q=&q=a+b"}, []string{"GET /?qq=a+b"}},
-		{`{cookie.s: a}`, []string{"GET /\ncookie: t=1; s=a", "GET /\ncookie: t=1,s=a", "GET /\ncookie: t=1\ncookie: s=\"a\""}, []string{"GET /\ncookie: s=a; s=b", "GET /\ncookie: S=a"}, []string{"GET /\ncookie: t=s=a"}},
+		{`{cookie.s: a}`, []string{"GET /\ncookie: t=1; s=a", "GET /\ncookie: t=1\ncookie: s=\"a\""}, []string{"GET /\ncookie: s=a; s=b", "GET /\ncookie: S=a", "GET /\ncookie: t=1,s=a"}, []string{"GET /\ncookie: t=s=a"}},
 		{`{body.mode: test}`, []string{"POST /\n\n{\"mode\": \"test\"}", "POST /\n\nmode=test"},
 			[]string{"POST /\n\n{\"MODE\": \"test\"}", "POST /\n\n{\"mode\":\"test\",\"mode\":\"live\"}", "POST /\n\n[{\"mode\":\"test\"},{}]"}, []string{"POST /", "POST /\n\n{}"}},
 		{`{body.tools: {present: true}}`, []string{"POST /\n\n{\"tools\": [{}]}"}, nil, []string{"POST /\n\n{\"tools\": []}", "POST /\n\n{\"tools\": null}"}},

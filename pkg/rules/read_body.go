@@ -26,6 +26,9 @@ func (r *reader) collectBody(c *collector) {
 		return
 	}
 	fields.JSON(b.json, &c.attribute.field, c)
+	if b.json != "" && (len(b.parts) > 0 || strings.Contains(b.form, "&")) {
+		c.Doubt() // The body works as a form too, and whoever reads it so sees none of the JSON.
+	}
 	fields.Form(&r.arena, b.form, &c.attribute.field, c)
 	fields.Multipart(b.parts, &c.attribute.field, c)
 }

@@ -11,7 +11,7 @@ func Form(a *text.Arena, form string, name *Name, sink Sink) {
 	s := search{name: name}
 	for pair := range strings.SplitSeq(form, "&") {
 		sent, value, _ := strings.Cut(pair, "=")
-		if wanted, inside := s.wants(text.Trim(a.UnescapeForm(sent))); inside {
+		if wanted, inside := s.wants(a.UnescapeForm(sent)); inside {
 			sink.Value(Object)
 		} else if wanted {
 			sink.Value(a.UnescapeForm(value))
@@ -24,16 +24,16 @@ func Form(a *text.Arena, form string, name *Name, sink Sink) {
 // a cookie too, since Envoy joins two headers so, and values are unquoted and decoded.
 func Cookie(a *text.Arena, header, name string, asSent bool, sink Sink) {
 	var s search
-	find := func(pair string) (string, bool) {
+	find := func(pair string, whole bool) (string, bool) {
 		sent, value, _ := strings.Cut(pair, "=")
 		if sent = text.Trim(sent); !strings.EqualFold(a.Unescape(sent, nil), name) {
 			return "", false
 		}
-		s.found, s.exact = true, s.exact || sent == name
+		s.found, s.exact = true, s.exact || whole && sent == name
 		return text.Trim(value), true
 	}
 	for cookie := range strings.SplitSeq(header, ";") {
-		whole, ok := find(cookie)
+		whole, ok := find(cookie, true)
 		if asSent {
 			if ok {
 				sink.Value(whole)
@@ -41,7 +41,7 @@ func Cookie(a *text.Arena, header, name string, asSent bool, sink Sink) {
 			continue
 		}
 		for pair := range strings.SplitSeq(cookie, ",") {
-			if value, ok := find(pair); ok {
+			if value, ok := find(pair, false); ok {
 				sink.Value(CookieValue(a, value))
 			}
 		}

@@ -74,13 +74,12 @@ type search struct {
 
 // wants reports whether a field called sent bears on the name, and if so whether it lies inside the named field.
 func (s *search) wants(sent string) (wanted, inside bool) {
-	rest, parts := consume(sent, s.name.parts)
+	rest, parts := consume(text.Trim(sent), s.name.parts)
 	inside = strings.HasPrefix(strings.TrimPrefix(rest, "]"), "[")
 	if len(parts) > 0 || rest != "" && !inside {
 		return false, false
 	}
-	plain := strings.TrimSuffix(sent, "[]")
-	s.found, s.exact = true, s.exact || sent == s.name.text || plain == s.name.bracketed
+	s.found, s.exact = true, s.exact || sent == s.name.text || sent == s.name.bracketed
 	return true, inside
 }
 
