@@ -127,3 +127,21 @@ func TestAFieldThatMayGoUnseenDoesNotExempt(t *testing.T) {
 		row{postMultipart + "{\"dry\":true}\r\n" + part("to", "5") + "--B--", "<>"})
 	check(t, oneRule(`match: {query.dry: true}`), keys, row{"GET /?+dry=true", "<>"}, row{"GET /?dry[]=true", "<>"})
 }
+
+func TestMultipartEncodings(t *testing.T) {
+	form := func(disposition, value string) string {
+		return postMultipart + "--B\r\nContent-Disposition: form-data; " + disposition + "\r\n\r\n" + value + "\r\n--B--"
+	}
+	const base64 = "name=a\r\nContent-Transfer-Encoding: Base64"
+	check(t, oneRule(`key: body.a`), keys,
+		row{form(`name=a; name*=utf-8''x`, "1"), "invalid"},
+		row{form(`name=a; NAME*0=x`, "1"), "invalid"},
+		row{form(`name=a; filename="; name*=x"; filename*=utf-8''%C3%A9`, "1"), "<1>"},
+		row{strings.Replace(form("name=a", "1"), "boundary=B", "boundary=A; boundary*=utf-8''B", 1), "invalid"},
+		row{form(base64, "MQ=="), "<MQ==> <1>"},
+		row{form(base64, "M\r\nQ"), "<M\r\nQ> <1>"},
+		row{form(base64, "M!Q=="), "invalid"},
+		row{form("name=a\r\nContent-Transfer-Encoding: binary\r\nContent-Transfer-Encoding: base64", "MQ=="), "invalid"},
+		row{form("name=a\r\nContent-Transfer-Encoding: 8bit", "1"), "<1>"},
+	)
+}

@@ -1,6 +1,7 @@
 package fields
 
 import (
+	"encoding/base64"
 	"errors"
 	"io"
 	"mime"
@@ -18,8 +19,8 @@ type Part struct{ Name, Value string }
 // SplitMultipart takes a multipart form apart. It reports false if the form is
 // malformed or has more than [MaxParts] parts.
 func SplitMultipart(contentType, body string) (parts []Part, ok bool) {
-	_, params, err := mime.ParseMediaType(contentType)
-	if err != nil {
+	params, ok := parameters(contentType, "boundary")
+	if !ok {
 		return nil, false
 	}
 	reader := multipart.NewReader(strings.NewReader(body), params["boundary"])
@@ -43,8 +44,9 @@ func appendPart(parts []Part, part *multipart.Part, buffer []byte) ([]Part, bool
 	if len(dispositions) == 0 {
 		return parts, true
 	}
-	_, params, err := mime.ParseMediaType(dispositions[0])
-	if err != nil || len(dispositions) > 1 {
+	params, ok := parameters(dispositions[0], "name")
+	encodings := part.Header.Values("Content-Transfer-Encoding")
+	if !ok || len(dispositions) > 1 || len(encodings) > 1 {
 		return nil, false
 	}
 	var value strings.Builder
@@ -52,11 +54,36 @@ func appendPart(parts []Part, part *multipart.Part, buffer []byte) ([]Part, bool
 		return nil, false
 	}
 	parts = append(parts, Part{params["name"], value.String()})
-	if strings.EqualFold(part.Header.Get("Content-Transfer-Encoding"), "quoted-printable") {
-		decoded, err := io.ReadAll(quotedprintable.NewReader(strings.NewReader(value.String())))
-		return append(parts, Part{params["name"], string(decoded)}), err == nil
+	var decoded []byte
+	var err error
+	switch strings.ToLower(strings.Join(encodings, "")) {
+	case "quoted-printable":
+		decoded, err = io.ReadAll(quotedprintable.NewReader(strings.NewReader(value.String())))
+	case "base64":
+		decoded, err = base64.RawStdEncoding.DecodeString(strings.TrimRight(value.String(), "=\r\n"))
+	default:
+		return parts, true
 	}
-	return parts, true
+	return append(parts, Part{params["name"], string(decoded)}), err == nil
+}
+
+// parameters reads a header's parameters. It refuses the starred forms of the one
+// called plain, such as "name*", which replace it for some applications and not for others.
+func parameters(header, plain string) (map[string]string, bool) {
+	if strings.Contains(header, "*") {
+		// With another character for the star, the parser leaves such names as they are.
+		_, unmerged, err := mime.ParseMediaType(strings.ReplaceAll(header, "*", "~"))
+		for name := range unmerged {
+			if strings.HasPrefix(name, plain+"~") {
+				return nil, false
+			}
+		}
+		if err != nil {
+			return nil, false
+		}
+	}
+	_, params, err := mime.ParseMediaType(header)
+	return params, err == nil
 }
 
 // Multipart finds a field among a form's parts.
