@@ -145,3 +145,38 @@ func TestMultipartEncodings(t *testing.T) {
 		row{form("name=a\r\nContent-Transfer-Encoding: 8bit", "1"), "<1>"},
 	)
 }
+
+func TestCharsets(t *testing.T) {
+	post := func(contentType, body string) string { return "POST /\ncontent-type: " + contentType + "\n\n" + body }
+	inPart := func(params string) string {
+		return postMultipart + "--B\r\nContent-Disposition: form-data; name=a" + params + "\r\nContent-Type: text/plain; charset=UTF-16\r\n\r\n1\r\n--B--"
+	}
+	rows := []row{
+		{post("application/x-www-form-urlencoded; charset=ibm037", "a=1"), "invalid"},
+		{post("text/plain; charset=utf-7", `{"a": 1}`), "invalid"},
+		{post("text/xml; charset=utf-16", "<\x00"), "<>"},
+		{inPart(""), "invalid"},
+		{inPart("; filename=notes.txt"), "<1>"},
+	}
+	for _, charset := range []string{"=UTF-8", `="utf8"`, "=ISO-8859-1", "=windows-1252", "=GBK", "=Shift_JIS", "="} {
+		rows = append(rows, row{post("application/json;charset"+charset, `{"a": 1}`), "<1>"})
+	}
+	for _, charset := range []string{"=utf-7", ` = "UTF-16LE"`, "=cp037", "=iso-2022-jp", "=utf-8; charset=utf-7", "*=utf-8''utf-7"} {
+		rows = append(rows, row{post("application/json; charset"+charset, `{"a": 1}`), "invalid"})
+	}
+	check(t, oneRule(`key: body.a`), keys, rows...)
+}
+
+func TestBodiesThatAreNearlyJSON(t *testing.T) {
+	check(t, oneRule(`match: {body.a: 1}`), keys,
+		row{"POST /\n\n" + `{"a": 1, "b": NaN}`, "invalid"},
+		row{postText + "\uFEFF {a: 1}", "invalid"},
+		row{postText + `[{"a": 1},]`, "invalid"},
+		row{postForm + `{"a": 1, "b": NaN}`, "invalid"},
+		row{"POST /\ncontent-type: image/png\n\n" + `{ "a": 1, "b": NaN}`, "invalid"},
+		row{"POST /\ncontent-type: application/graphql\n\n{ user { id } }", ""},
+		row{"POST /\ncontent-type: application/rtf\n\n{\\rtf1}", ""},
+		row{postText + "[INFO] started", ""},
+		row{postForm + "{x}=2&a=1", "<>"},
+	)
+}

@@ -22,6 +22,8 @@ var (
 	bodyCut          = &problem{true, "the body is too long for its rate limit to be checked; send a shorter one, with a content-length and no upgrade header"}
 	bodyCompressed   = &problem{true, "the body is compressed, so its rate limit cannot be checked; send it without a content-encoding"}
 	bodyNotJSON      = &problem{true, "the body is not the JSON that its content-type says; send valid JSON in UTF-8"}
+	bodyNearlyJSON   = &problem{true, "the body starts as JSON does, but is not JSON; send valid JSON in UTF-8"}
+	bodyCharset      = &problem{true, "the body's charset is unknown or not compatible with ASCII, so its rate limit cannot be checked; send UTF-8"}
 	bodyTooDeep      = &problem{true, "the body is nested more than 512 deep; send a flatter one"}
 	bodyNotMultipart = &problem{true, "the body is not the multipart form that its content-type says; send a valid one of at most 10000 parts"}
 

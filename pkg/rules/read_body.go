@@ -47,6 +47,10 @@ func (r *reader) parseBody() *problem {
 		return bodyNotJSON
 	case (shape != fields.WholeJSON || claimed.form) && r.mayEndAtLimit():
 		return bodyCut
+	case shape == fields.NotJSON && claimed.mayTakeForJSON(body):
+		return bodyNearlyJSON
+	case claimed.oddCharset && (r.body.json != "" || claimed.json || claimed.form || claimed.multipart):
+		return bodyCharset
 	}
 	if claimed.form || claimed.types == 0 && shape != fields.WholeJSON {
 		r.body.form = body
@@ -104,15 +108,25 @@ func (r *reader) mayEndAtLimit() bool {
 type bodyTypes struct {
 	types                 int
 	json, form, multipart bool
+	plain, oddCharset     bool
+}
+
+// mayTakeForJSON reports whether a lenient parser, such as one that knows NaN, may find fields in a body.
+// Under a type that says something, a brace is not enough: GraphQL, RTF and binary data can start with one.
+func (t bodyTypes) mayTakeForJSON(body string) bool {
+	brace, quoted := fields.OpensObject(body)
+	return quoted || brace && (t.types == 0 || t.plain)
 }
 
 func (r *reader) claimedTypes() (claimed bodyTypes) {
 	for value := range strings.SplitSeq(r.arena.Fold(r.joinedHeader("content-type", ",")), ",") {
+		claimed.oddCharset = claimed.oddCharset || !fields.KeepsASCII(value)
 		media, _, _ := strings.Cut(value, ";")
 		if media = text.Trim(media); !strings.Contains(media, "/") || strings.Contains(media, `"`) {
 			continue // nothing, or the rest of a quoted parameter
 		}
 		claimed.types++
+		claimed.plain = claimed.plain || media == "text/plain"
 		claimed.json = claimed.json || strings.HasSuffix(media, "/json") || strings.HasSuffix(media, "+json")
 		claimed.form = claimed.form || strings.HasPrefix(media, "application/x-www-form-urlencoded")
 		claimed.multipart = claimed.multipart || strings.HasPrefix(media, "multipart/form-data")

@@ -61,6 +61,12 @@ func CheckJSON(body string) (valid string, shape Shape) {
 	return "", NotJSON
 }
 
+// OpensObject reports whether a body starts with a brace, perhaps inside arrays, and whether a quoted name follows.
+func OpensObject(body string) (brace, quoted bool) {
+	rest, brace := strings.CutPrefix(strings.TrimLeft(strings.TrimPrefix(body, "\uFEFF"), "[ \t\r\n"), "{")
+	return brace, brace && strings.HasPrefix(rest[skipSpace(rest, 0):], `"`)
+}
+
 // JSON finds a field in text that [CheckJSON] returned. Repeated names and arrays give several values.
 func JSON(valid string, name *Name, sink Sink) {
 	w := walker{valid, sink}

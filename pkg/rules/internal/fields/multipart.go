@@ -49,6 +49,10 @@ func appendPart(parts []Part, part *multipart.Part, buffer []byte) ([]Part, bool
 	if !ok || len(dispositions) > 1 || len(encodings) > 1 {
 		return nil, false
 	}
+	// A file may be in any charset.
+	if params["filename"] == "" && !KeepsASCII(strings.ToLower(strings.Join(part.Header.Values("Content-Type"), ";"))) {
+		return nil, false
+	}
 	var value strings.Builder
 	if _, err := io.CopyBuffer(&value, part, buffer); err != nil {
 		return nil, false
