@@ -2,8 +2,10 @@ package rules
 
 import (
 	"math"
+	"regexp"
 	"strconv"
 	"strings"
+	"unicode"
 
 	"extauthz/internal/text"
 	"extauthz/pkg/limit"
@@ -125,7 +127,7 @@ func mergeLimits(list []limit.Limit, start int, more ...limit.Limit) []limit.Lim
 	return list
 }
 
-// costOf returns the largest cost under any reading. A value that is no number counts as absent.
+// costOf returns the largest cost under any reading. A value that is no number also counts as absent.
 func (m *Match) costOf(c *cost) (largest int64, p *problem) {
 	if len(c.from) == 0 {
 		return c.fallback, nil
@@ -144,11 +146,37 @@ func (m *Match) costOf(c *cost) (largest int64, p *problem) {
 	return largest, p
 }
 
-// readCost takes what lenient applications take for a number, rounded up and brought into range.
+// The numbers that a lenient parser finds at the start of a text.
+var (
+	leadingFloat = regexp.MustCompile(`^\d*\.?\d*([eE][+-]?\d+)?`)
+	leadingRadix = regexp.MustCompile(`^0([xX][[:xdigit:]]+|[oO][0-7]+|[bB][01]+)`)
+)
+
+// readCost returns the most that an application may take s for, rounded up and brought into range:
+// "1000x" and "1000e-3" are both 1000 to JavaScript's parseInt. It reports whether all of s is a number.
 func readCost(s string) (int64, bool) {
-	f, err := strconv.ParseFloat(strings.ReplaceAll(strings.TrimSpace(s), "_", ""), 64)
+	s = strings.TrimPrefix(strings.ReplaceAll(strings.TrimSpace(s), "_", ""), "+")
+	most, ok := readFloat(s)
+	if !text.IsNumber(s) {
+		digits, _ := cutWhile(s, unicode.IsDigit)
+		if !text.IsNumber(digits) {
+			digits = new(text.Arena).Digits(digits)
+		}
+		whole, _ := readFloat(digits)
+		leading, _ := readFloat(leadingFloat.FindString(s))
+		most = max(most, whole, leading)
+		if radix := leadingRadix.FindString(s); radix != "" {
+			n, _ := strconv.ParseUint(radix, 0, 64) // the greatest value on overflow
+			most = max(most, float64(n))
+		}
+	}
+	return int64(math.Ceil(min(max(most, 0), limit.MaxCount))), ok
+}
+
+func readFloat(s string) (float64, bool) {
+	f, err := strconv.ParseFloat(s, 64)
 	if err != nil && !math.IsInf(f, 0) || math.IsNaN(f) {
 		return 0, false
 	}
-	return int64(math.Ceil(min(max(f, 0), limit.MaxCount))), true
+	return f, true
 }

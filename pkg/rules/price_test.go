@@ -108,3 +108,12 @@ func TestParseDuration(t *testing.T) {
 		}
 	}
 }
+
+func TestCostIsTheLargestNumberThatCanBeRead(t *testing.T) {
+	for sent, want := range map[string]int64{
+		"1000x": 1000, "1000e-3": 1000, "%2B1000+1": 1000, "1e3x": 1000, "0x3e8": 1000, "0b1111101000": 1000, "１０００": 1000,
+		"2x": 5, "2": 2, "2.5": 3, "-1000x": 5, "x1000": 5, "0xffffffffffffffffff": limit.MaxCount,
+	} {
+		check(t, oneRule(`cost: query.n or 5`), prices, row{"GET /?n=" + sent, fmt.Sprint("[1/minute]x", want)})
+	}
+}
