@@ -117,3 +117,18 @@ func TestCostIsTheLargestNumberThatCanBeRead(t *testing.T) {
 		check(t, oneRule(`cost: query.n or 5`), prices, row{"GET /?n=" + sent, fmt.Sprint("[1/minute]x", want)})
 	}
 }
+
+func TestZeroBlocksUnderEveryAlgorithm(t *testing.T) {
+	for _, algorithm := range limit.AlgorithmNames {
+		want := "[0/second]x1"
+		if algorithm == "calendar" {
+			want = "[0/minute]x1"
+		}
+		for _, written := range []string{"0/s", "jwt.rate or 5/day"} {
+			set := parse(t, oneRule("limit: "+written+", algorithm: "+algorithm))
+			if got := prices(match(set, &rules.Request{Claims: object{"rate": "0/s"}})); got != want {
+				t.Errorf("%s under %s gives %s, want %s", written, algorithm, got, want)
+			}
+		}
+	}
+}

@@ -116,7 +116,10 @@ func parseLimit(s string, shape limit.Limit) (limit.Limit, error) {
 		return l, err
 	}
 	if l.Algorithm == limit.Calendar && !isCalendarUnit(l.Window, months) {
-		return l, fmt.Errorf("%s does not fit `algorithm: calendar`; write a limit per `minute`, `hour`, `day`, `week` or `month`", text.Quote(s))
+		if l.N > 0 {
+			return l, fmt.Errorf("%s does not fit `algorithm: calendar`; write a limit per `minute`, `hour`, `day`, `week` or `month`", text.Quote(s))
+		}
+		l.Window = time.Minute // zero blocks in any window
 	}
 	if hasBurst {
 		l.Burst, err = parseBurst(burst, l.Algorithm)
