@@ -54,10 +54,13 @@ func parseKeys(data []byte, allowSecrets bool, known []*key) ([]*key, error) {
 		return nil, fmt.Errorf("the JWKS has more than %d keys", maxKeys)
 	}
 	var keys []*key
-	for _, raw := range set.Keys {
+	for n, raw := range set.Keys {
 		k := parseKey(raw, allowSecrets)
 		if k == nil {
 			continue
+		}
+		if err := k.fitSecret(); err != nil {
+			return nil, fmt.Errorf("key %d of the JWKS is %w", n+1, err)
 		}
 		if i := slices.IndexFunc(known, func(o *key) bool { return o.id == k.id && reflect.DeepEqual(o, k) }); i >= 0 {
 			k = known[i]
@@ -99,4 +102,21 @@ func parseKey(raw []byte, allowSecrets bool) *key {
 	}
 	k.algorithms = k.algorithms[i : i+1]
 	return k
+}
+
+// secretSizes has the shortest secret that verifies under each algorithm: the size of its hash.
+var secretSizes = map[jose.SignatureAlgorithm]int{jose.HS256: 32, jose.HS384: 48, jose.HS512: 64}
+
+// fitSecret drops the algorithms that a shared secret is too short for, and fails if that leaves none.
+func (k *key) fitSecret() error {
+	secret, ok := k.material.([]byte)
+	if !ok {
+		return nil
+	}
+	weakest := k.algorithms[0]
+	k.algorithms = slices.DeleteFunc(slices.Clone(k.algorithms), func(a jose.SignatureAlgorithm) bool { return len(secret) < secretSizes[a] })
+	if len(k.algorithms) == 0 {
+		return fmt.Errorf("a secret too short for %s; use one of at least %d bytes", weakest, secretSizes[weakest])
+	}
+	return nil
 }
