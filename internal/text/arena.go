@@ -8,20 +8,18 @@ import (
 	"unsafe"
 )
 
-// An Arena holds the strings that one request needs. They are valid until [Arena.Reset].
+// An Arena holds the strings that one request needs. They are valid until [Arena.Release].
 // A method returns its argument itself if that needs no change. The zero value is ready to use.
 type Arena struct{ buf []byte }
 
-// KeptBytes is the most scratch space to carry over, so that one huge request does not pin its memory.
-const KeptBytes = 64 << 10
+// Mark returns the arena's size, for [Arena.Release].
+func (a *Arena) Mark() int { return len(a.buf) }
 
-// Reset lets the arena's strings be overwritten.
-func (a *Arena) Reset() {
-	if cap(a.buf) > KeptBytes {
-		a.buf = nil
-	}
-	a.buf = a.buf[:0]
-}
+// Release lets the strings made since a mark be overwritten. A mark of zero releases them all.
+func (a *Arena) Release(mark int) { a.buf = a.buf[:mark] }
+
+// Cap returns the bytes that the arena holds on to.
+func (a *Arena) Cap() int { return cap(a.buf) }
 
 // Build returns what write appends. It must leave the bytes that it is given unchanged, and not use the arena.
 func (a *Arena) Build(write func([]byte) []byte) string {

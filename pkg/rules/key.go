@@ -4,7 +4,6 @@ import (
 	"encoding/binary"
 	"slices"
 
-	"extauthz/internal/text"
 	"extauthz/pkg/limit"
 )
 
@@ -43,9 +42,6 @@ type builtKey struct {
 }
 
 func (b *keyBuilder) reset() {
-	if cap(b.bytes) > text.KeptBytes {
-		b.bytes = nil
-	}
 	b.bytes, b.callers, b.built = b.bytes[:0], reuse(b.callers), b.built[:0]
 }
 

@@ -43,7 +43,7 @@ func (r *reader) fits(a *attribute, l *literal, v *reading) truth {
 		exact := l.pattern.Match(v.cased)
 		return truthOf(exact, !exact && (a.folds() || a.lower) && l.pattern.MatchFolded(v.canonical))
 	}
-	t := l.fitsText(a, v.cased, v.canonical)
+	t, mark := l.fitsText(a, v.cased, v.canonical), r.arena.Mark()
 	switch {
 	case t == yes || l.op == opEqual:
 	case a.source == fromPath && v.cased != "/": // a trailing slash makes no difference
@@ -51,6 +51,7 @@ func (r *reader) fits(a *attribute, l *literal, v *reading) truth {
 	case a.hasScheme():
 		t = truthOf(r.fitsRespelled(l, v.cased), false)
 	}
+	r.arena.Release(mark) // or the value would be kept once for each literal
 	return t
 }
 

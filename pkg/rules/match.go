@@ -22,6 +22,7 @@ type Match struct {
 	overrides  []int32 // those of the last rule judged that may hold
 	limits     []limit.Limit
 	keys       keyBuilder
+	sentBytes  int // of the last request's path and body
 }
 
 // A Hit says where a charge comes from.
@@ -43,6 +44,11 @@ func (s *Set) Match(r *Request, m *Match) {
 }
 
 func (m *Match) start(s *Set, r *Request) {
+	// Stale strings all through the scratch space point into a huge request's text, so all of it goes.
+	if max(m.arena.Cap(), cap(m.keys.bytes), m.sentBytes) > keptBytes {
+		*m = Match{Hasher: m.Hasher}
+	}
+	m.sentBytes = len(r.Path) + len(r.Body)
 	m.reset(s, r)
 	m.Charges, m.Hits, m.Faults = m.Charges[:0], m.Hits[:0], m.Faults[:0]
 	m.candidates, m.limits = m.candidates[:0], reuse(m.limits)

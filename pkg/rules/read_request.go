@@ -44,7 +44,10 @@ func (r *reader) collect(a *attribute) values {
 	case fromQuery:
 		fields.Form(&r.arena, urlpath.Query(request.Path), &a.field, c)
 	case fromCookie:
-		fields.Cookie(&r.arena, r.joinedHeader("cookie", ";"), a.name, a.exact, c)
+		if r.cookies == "" {
+			r.cookies = r.joinedHeader("cookie", ";")
+		}
+		fields.Cookie(&r.arena, r.cookies, a.name, a.exact, c)
 	case fromMetadata:
 		r.collectMetadata(c)
 	case fromJWT:
@@ -91,21 +94,33 @@ func (r *reader) collectRouted(a *attribute) values {
 			holds = append(holds, r.judgeClause(c).most)
 		}
 	}
-	c, p := r.startCollecting(a), r.readPath()
-	if p.Canonical != "" {
-		r.collectRoutes(c, holds, p.Canonical)
-	}
-	for _, other := range p.Others {
-		r.collectRoutes(c, holds, other)
-	}
-	if p.Decoded != p.Canonical {
-		r.collectRoutes(c, holds, p.Decoded)
+	c, spellings := r.startCollecting(a), r.readSpellings()
+	for i := range spellings {
+		r.collectRoutes(c, holds, &spellings[i])
 	}
 	return c.finish()
 }
 
-func (r *reader) collectRoutes(c *collector, holds []truth, spelled string) {
-	path := &reading{cased: spelled, canonical: r.arena.Fold(spelled)}
+// readSpellings returns the readings of the path that can be routed. They are folded once for all rules.
+func (r *reader) readSpellings() []reading {
+	p := r.readPath()
+	if len(r.spellings) > 0 || p.Canonical == "" {
+		return r.spellings
+	}
+	add := func(path string) {
+		r.spellings = append(r.spellings, reading{cased: path, canonical: r.arena.Fold(path)})
+	}
+	add(p.Canonical)
+	for _, other := range p.Others {
+		add(other)
+	}
+	if p.Decoded != p.Canonical {
+		add(p.Decoded)
+	}
+	return r.spellings
+}
+
+func (r *reader) collectRoutes(c *collector, holds []truth, path *reading) {
 	for i, clause := range c.attribute.scope {
 		t := clause.routes()
 		if t == nil || holds[i] == no {

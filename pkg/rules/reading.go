@@ -47,10 +47,12 @@ type reader struct {
 	few  []readAttribute
 	many map[*attribute]values
 
-	paths  urlpath.Readings // the zero value until it is needed
-	body   parsedBody
-	claims verifiedClaims
-	slots  []int32 // a stack, for table look-ups
+	paths     urlpath.Readings // the zero value until it is needed
+	spellings []reading        // of the path, for routes
+	cookies   string           // all the header's lines
+	body      parsedBody
+	claims    verifiedClaims
+	slots     []int32 // a stack, for table look-ups
 }
 
 type readAttribute struct {
@@ -65,6 +67,8 @@ const (
 	fewAttributes = 64
 	// keptItems bounds the scratch space that is carried over, so that one huge request does not pin it.
 	keptItems = 1024
+	// keptBytes does the same for text.
+	keptBytes = 64 << 10
 )
 
 func reuse[T any](s []T) []T {
@@ -76,7 +80,8 @@ func reuse[T any](s []T) []T {
 
 func (r *reader) reset(s *Set, request *Request) {
 	r.set, r.request = s, request
-	r.arena.Reset()
+	r.arena.Release(0)
+	r.cookies, r.spellings = "", r.spellings[:0]
 	r.readings, r.members, r.few, r.many = reuse(r.readings), reuse(r.members), r.few[:0], nil
 	r.paths, r.body, r.claims = urlpath.Readings{}, parsedBody{}, verifiedClaims{payloads: r.claims.payloads[:0]}
 }

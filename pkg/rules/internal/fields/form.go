@@ -11,7 +11,9 @@ func Form(a *text.Arena, form string, name *Name, sink Sink) {
 	s := search{name: name}
 	for pair := range strings.SplitSeq(form, "&") {
 		sent, value, _ := strings.Cut(pair, "=")
-		if wanted, inside := s.wants(a.UnescapeForm(sent)); inside {
+		mark := a.Mark()
+		wanted, inside := s.wants(a.UnescapeForm(sent))
+		if a.Release(mark); inside {
 			sink.Value(Object)
 		} else if wanted {
 			sink.Value(a.UnescapeForm(value))
@@ -26,7 +28,9 @@ func Cookie(a *text.Arena, header, name string, asSent bool, sink Sink) {
 	var s search
 	find := func(pair string, whole bool) (string, bool) {
 		sent, value, _ := strings.Cut(pair, "=")
-		if sent = text.Trim(sent); !strings.EqualFold(a.Unescape(sent, nil), name) {
+		sent, mark := text.Trim(sent), a.Mark()
+		wanted := strings.EqualFold(a.Unescape(sent, nil), name)
+		if a.Release(mark); !wanted {
 			return "", false
 		}
 		s.found, s.exact = true, s.exact || whole && sent == name
