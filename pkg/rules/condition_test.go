@@ -111,3 +111,13 @@ func TestConditionsOnTheRulesPatterns(t *testing.T) {
 		row{"GET /users/1", "<>"}, row{"GET /users/me", ""}, row{"GET /users/ME", "<>"}, row{"GET /teams/1", ""})
 	check(t, oneRule(`match: {path: /**}, unless: {path: "/a/{x}", path.x: b}`), keys, row{"GET /a/b", ""}, row{"GET /a/c", "<>"})
 }
+
+func TestAListOfListsIsOneList(t *testing.T) {
+	const lists = "x-office: &office [192.0.2.0/28, 192.0.2.99]\nx-vpn: &vpn [[198.51.100.0/24]]\n"
+	check(t, lists+oneRule(`limit: [[1/s, 2/m], 3/h], unless: {ip: [*office, *vpn, 203.0.113.1]}`), prices,
+		row{"GET /", ""}, row{"GET /\n:peer: 198.51.100.7", ""}, row{"GET /\n:peer: 203.0.113.1", ""},
+		row{"GET /\n:peer: 203.0.113.2", "[1/second 2/minute 3/hour]x1"})
+	check(t, lists+"client_ip: {trusted_proxies: [*office, *vpn]}\nrules: [{name: r, limit: 1/s, key: ip}]", keys,
+		row{"GET /\nx-forwarded-for: 203.0.113.1, 198.51.100.7", "<203.0.113.1>"})
+	wantError(t, "is an empty list", oneRule(`match: {header.a: [x, []]}`))
+}

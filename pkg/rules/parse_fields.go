@@ -163,18 +163,21 @@ func (p *parser) filled(n *yaml.Node, what string) bool {
 }
 
 // items returns a list's items. Anything else counts as a list of one.
-func (p *parser) items(n *yaml.Node, what string) (items []*yaml.Node) {
+// A list inside a list gives its own items, since YAML has no other way to join anchored lists.
+func (p *parser) items(n *yaml.Node, what string) []*yaml.Node { return p.appendItems(nil, n, what) }
+
+func (p *parser) appendItems(items []*yaml.Node, n *yaml.Node, what string) []*yaml.Node {
 	switch {
 	case n == nil || p.full():
-		return nil
+		return items
 	case n.Kind != yaml.SequenceNode:
-		return []*yaml.Node{n}
+		return append(items, n)
 	case len(n.Content) == 0:
 		p.errorf(n, "%s is an empty list; put something in it, or remove it", what)
 	}
 	for _, item := range n.Content {
 		if p.filled(item, "an item of "+what) {
-			items = append(items, item)
+			items = p.appendItems(items, item, what)
 		}
 	}
 	return items
