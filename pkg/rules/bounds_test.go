@@ -20,7 +20,10 @@ func numbered(n int, format, separator string) string {
 func TestRulesPastALimitAreRefused(t *testing.T) {
 	half := "rules: []\n#" + strings.Repeat("x", rules.MaxSize/2)
 	wantError(t, "b.yaml:1:1: the rules are larger than 16 MB", half, half)
-	wantError(t, "more than 2000000 fields and list items", "rules: ["+strings.Repeat("a,", 2_000_000)+"]")
+	wantError(t, "more than 1000000 fields and list items", "rules: ["+strings.Repeat("a,", 1_000_000)+"]")
+	wantError(t, "more than 400000 values", oneRule("match: {path: ["+numbered(4000, "/%d"+strings.Repeat("/a", 99), ",")+"]}"))
+	wantError(t, "more than 400000 values", "x-a: &a ["+numbered(1000, "%d", ",")+"]\n"+
+		oneRule("match: {"+numbered(8, "query.q%d", " or ")+": ["+strings.Repeat("*a,", 51)+"]}"))
 	wantError(t, "nested more than 64 deep", oneRule("match: {header.a: "+strings.Repeat("{not: ", 70)+"x"+strings.Repeat("}", 71)))
 	wantError(t, "nested too deep", "rules: "+strings.Repeat("[", 20_000))
 
@@ -37,6 +40,8 @@ func TestRulesPastALimitAreRefused(t *testing.T) {
 	wantError(t, "more than 10000 steps", regexes(`"(abcdefghijk){1000}"`))
 	wantError(t, "more than 10000 steps", regexes(strings.Repeat(`\pL`, 100)))
 	wantError(t, "more than 2000000 steps in all", regexes(numbered(230, `"(?:abcdefgh){1000}%d"`, ",")))
+	wantError(t, "more than 2000000 steps in all", regexes(numbered(40_000, "%d", ",")))
+	wantError(t, "more than 2000000 steps in all", regexes(numbered(30, `'\pL{999}%d'`, ",")))
 	wantError(t, "more than 8 alternatives", oneRule("key: "+numbered(9, "query.q%d", " or ")))
 	wantError(t, "more than 64 conditions", oneRule("match: {"+numbered(65, "header.h%d: x", ", ")+"}"))
 	wantError(t, "more than 16 limits", oneRule("limit: ["+numbered(17, "1/%d1s", ", ")+"]"))

@@ -89,6 +89,7 @@ type parser struct {
 	regexes     map[regexSource]*regex.Regex
 
 	regexSteps  int
+	literals    int // counted towards maxLiterals
 	reachBudget int
 }
 

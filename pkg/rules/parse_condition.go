@@ -13,6 +13,22 @@ import (
 // maxConditions bounds the conditions of one map.
 const maxConditions = 64
 
+// maxLiterals bounds the values of all conditions, with aliases written out. A value counts once for each of its
+// subject's alternatives, and a path pattern once more for each segment. Each takes about 1 KB while it is indexed.
+const maxLiterals = 400_000
+
+// countLiterals reports whether there is room for more literals. Only the first to lack it is a mistake of its own.
+func (p *parser) countLiterals(n *yaml.Node, more int) bool {
+	before := p.literals
+	if p.literals += more; p.literals <= maxLiterals {
+		return true
+	}
+	if p.reports++; before <= maxLiterals {
+		p.errorf(n, "the conditions have more than %d values and path segments in all; use ranges and patterns in place of long lists, and put a shared `unless` in `defaults`", maxLiterals)
+	}
+	return false
+}
+
 // parseSelector reads match or unless. scope is the rule's match, or nil if this is it.
 func (p *parser) parseSelector(n *yaml.Node, what string, scope selector) (s selector) {
 	for _, item := range p.items(n, what) {
@@ -105,6 +121,7 @@ func (p *parser) parseCondition(c *condition, n *yaml.Node) string {
 		c.negated = !c.negated
 		return "not " + p.parseCondition(c, f.value)
 	case "present":
+		p.countLiterals(n, len(c.tests))
 		for i := range c.tests {
 			c.tests[i].literals = []literal{{op: opPresent}}
 		}
@@ -139,10 +156,16 @@ const shownValues = 8
 func (p *parser) parseValues(c *condition, op operator, n *yaml.Node) string {
 	var shown []string
 	items := p.items(n, "a condition")
+	if !p.countLiterals(n, len(items)*len(c.tests)) {
+		return ""
+	}
 	for i := range c.tests {
 		c.tests[i].literals = slices.Grow(c.tests[i].literals, len(items))
 	}
 	for _, item := range items {
+		if p.literals > maxLiterals {
+			break
+		}
 		var s string
 		if item.Kind != yaml.MappingNode || op != opEqual {
 			s = p.addLiteral(c, op, item)
@@ -171,6 +194,9 @@ func (p *parser) addLiteral(c *condition, op operator, n *yaml.Node) string {
 		}
 		l, err := p.newLiteral(t.attribute, op, s)
 		ok, t.literals = p.check(n, err), append(t.literals, l)
+		if l.pattern != nil {
+			p.countLiterals(n, len(l.pattern.Exact))
+		}
 	}
 	return s
 }

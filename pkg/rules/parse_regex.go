@@ -53,7 +53,7 @@ func (p *parser) compileRegex(s regexSource) (*regex.Regex, error) {
 		return nil, notRegex(s.text, err)
 	}
 	steps := source.Steps()
-	switch p.regexSteps += min(steps, 10*maxRegexSteps); {
+	switch p.regexSteps += min(source.Weight(), 10*maxRegexSteps); {
 	case steps > maxRegexSteps:
 		return nil, fmt.Errorf("the regex compiles to more than %d steps; write smaller counts in `{ }`, or use `+` or `*`", maxRegexSteps)
 	case p.regexSteps > maxSetSteps:

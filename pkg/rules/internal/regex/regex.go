@@ -30,6 +30,13 @@ func Parse(s string, ignoreCase bool) (*Source, error) {
 // Steps estimates the compiled size.
 func (s *Source) Steps() int { return steps(s.tree) + classSize(s.tree)/8 }
 
+// Weight estimates the memory that compiling takes, in steps. The smallest regex takes some
+// kilobytes, and in one of under a thousand steps Go may copy the classes for every step.
+func (s *Source) Weight() int {
+	const base, copiesUpTo = 50, 1000
+	return base + s.Steps() + min(steps(s.tree), copiesUpTo)*classSize(s.tree)/16
+}
+
 // classSize counts the ends of the ranges in classes: over a thousand for \pL. A repeat shares its class.
 func classSize(re *syntax.Regexp) (n int) {
 	if re.Op == syntax.OpCharClass {
