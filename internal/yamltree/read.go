@@ -21,7 +21,7 @@ const (
 	// MaxDepth bounds nesting, aliases included.
 	MaxDepth = 64
 	// MaxEntries bounds the fields and list items written out. Each takes hundreds of bytes while it is read.
-	MaxEntries = 1_000_000
+	MaxEntries = 1_500_000
 	// MaxExpansion bounds the bytes that aliases add, where each value weighs its text and 16 more.
 	MaxExpansion = 32 << 20
 )

@@ -2,7 +2,6 @@ package redislimit
 
 import (
 	"math"
-	"sync"
 	"sync/atomic"
 	"time"
 
@@ -12,42 +11,37 @@ import (
 const (
 	// bansBeacon is lit for as long as any ban made by [Limiter.Ban] lasts.
 	bansBeacon = "bans"
-	// A dark beacon is trusted for less than a second, so a ban reaches every Limiter within one.
-	beaconTrust = 900 * time.Millisecond
-	beaconPoll  = 400 * time.Millisecond
+	// beaconTrust is how long a dark beacon is relied on, and so how long making a ban takes.
+	beaconTrust = 600 * time.Millisecond
+	beaconPoll  = 250 * time.Millisecond
 )
 
 // handBans knows when no caller is banned by hand, which is nearly always. A policy with no Ban
-// of its own then need not read a ban's key, which saves Redis about a sixth of a decision.
+// of its own then need not read a ban's key, which halves the keys that Redis looks up.
 // Whenever that is not known, the key is read.
 type handBans struct {
 	start time.Time
 	// clearUntil is measured from start.
 	clearUntil atomic.Int64
-
-	mu     sync.Mutex
-	raised time.Time
 }
 
 func (h *handBans) possible(now time.Time) bool {
 	return int64(now.Sub(h.start)) >= h.clearUntil.Load()
 }
 
-// raise is for a ban made by this Limiter, which holds at once.
-func (h *handBans) raise() {
-	h.mu.Lock()
-	defer h.mu.Unlock()
-	h.raised = time.Now()
-	h.clearUntil.Store(0)
-}
-
-// sawDark records that the beacon was dark when asked.
-func (h *handBans) sawDark(asked time.Time) {
-	h.mu.Lock()
-	defer h.mu.Unlock()
-	if asked.After(h.raised) {
-		h.clearUntil.Store(int64(asked.Sub(h.start) + beaconTrust))
+// announceBan returns once every Limiter reads ban keys, as they will for at least d.
+func (l *Limiter) announceBan(d time.Duration) error {
+	if l.remote == nil {
+		l.handBans.clearUntil.Store(0)
+		return nil
 	}
+	if err := l.Light(bansBeacon, d+time.Minute); err != nil {
+		return err
+	}
+	if !l.simulated {
+		time.Sleep(beaconTrust)
+	}
+	return nil
 }
 
 func (l *Limiter) watchHandBans() {
@@ -64,7 +58,7 @@ func (l *Limiter) watchHandBans() {
 		for pause(l.remote.ctx, beaconPoll) {
 			asked := time.Now()
 			if o, err := l.look(limit.Charge{Policy: beaconPolicy(bansBeacon)}, l.remote.aside); err == nil && o.Ban == 0 {
-				h.sawDark(asked)
+				h.clearUntil.Store(int64(asked.Sub(h.start) + beaconTrust))
 			}
 		}
 	})

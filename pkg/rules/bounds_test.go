@@ -20,10 +20,10 @@ func numbered(n int, format, separator string) string {
 func TestRulesPastALimitAreRefused(t *testing.T) {
 	half := "rules: []\n#" + strings.Repeat("x", rules.MaxSize/2)
 	wantError(t, "b.yaml:1:1: the rules are larger than 16 MB", half, half)
-	wantError(t, "more than 1000000 fields and list items", "rules: ["+strings.Repeat("a,", 1_000_000)+"]")
-	wantError(t, "more than 400000 values", oneRule("match: {path: ["+numbered(4000, "/%d"+strings.Repeat("/a", 99), ",")+"]}"))
-	wantError(t, "more than 400000 values", "x-a: &a ["+numbered(1000, "%d", ",")+"]\n"+
-		oneRule("match: {"+numbered(8, "query.q%d", " or ")+": ["+strings.Repeat("*a,", 51)+"]}"))
+	wantError(t, "more than 1500000 fields and list items", "rules: ["+strings.Repeat("a,", 1_500_000)+"]")
+	wantError(t, "more than 700000 values", oneRule("match: {path: ["+numbered(7000, "/%d"+strings.Repeat("/a", 99), ",")+"]}"))
+	wantError(t, "more than 700000 values", "x-a: &a ["+numbered(1000, "%d", ",")+"]\n"+
+		oneRule("match: {"+numbered(8, "query.q%d", " or ")+": ["+strings.Repeat("*a,", 88)+"]}"))
 	wantError(t, "nested more than 64 deep", oneRule("match: {header.a: "+strings.Repeat("{not: ", 70)+"x"+strings.Repeat("}", 71)))
 	wantError(t, "nested too deep", "rules: "+strings.Repeat("[", 20_000))
 

@@ -15,7 +15,7 @@ const maxConditions = 64
 
 // maxLiterals bounds the values of all conditions, with aliases written out. A value counts once for each of its
 // subject's alternatives, and a path pattern once more for each segment. Each takes about 1 KB while it is indexed.
-const maxLiterals = 400_000
+const maxLiterals = 700_000
 
 // countLiterals reports whether there is room for more literals. Only the first to lack it is a mistake of its own.
 func (p *parser) countLiterals(n *yaml.Node, more int) bool {
