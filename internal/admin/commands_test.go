@@ -44,9 +44,13 @@ func TestCommandsReachEverySidecar(t *testing.T) {
 	testbed.Eventually(t, "the other sidecar to see the reset", admitted)
 
 	run(t, 0, ": banned for ", "ban", "--for", "2d", "api", "--id", id)
-	if r := client.Get("/api", "X-Key: "+key); r.Status != http.StatusTooManyRequests || !strings.HasPrefix(r.Header.Get("Retry-After"), "172") {
-		t.Errorf("a banned caller got %d with %v", r.Status, r.Header)
-	}
+	testbed.Eventually(t, "the other sidecar to tell of the ban", func() bool {
+		r := client.Get("/api", "X-Key: "+key)
+		if r.Status != http.StatusTooManyRequests {
+			t.Fatalf("a banned caller got %d with %v", r.Status, r.Header)
+		}
+		return strings.HasPrefix(r.Header.Get("Retry-After"), "172")
+	})
 	run(t, 0, "not banned", "unban", "api", key)
 	testbed.Eventually(t, "the other sidecar to see the unban", admitted)
 	run(t, 0, `"used": 2`, "usage", "api", key, "--window", "1d", "--json")

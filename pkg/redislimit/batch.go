@@ -2,6 +2,7 @@ package redislimit
 
 import (
 	"fmt"
+	"runtime"
 	"slices"
 )
 
@@ -17,6 +18,14 @@ func batchSize(jobs []*job) (size int) {
 		keys += len(jobs[size].keys)
 	}
 	return size
+}
+
+// letOthersJoin gives requests that are ready to run a moment to join the next batch, if the last
+// one shows that there is a crowd. A lone request would only be delayed.
+func letOthersJoin(lastBatch int) {
+	if lastBatch > 1 {
+		runtime.Gosched()
+	}
 }
 
 // A batch is the jobs of one script call, with their keys and plans each named once.

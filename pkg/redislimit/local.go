@@ -32,10 +32,11 @@ type local struct {
 	running bool
 
 	// These belong to whoever is running the script.
-	batch *batch
-	host  *luahost.Host
-	store *memory.Store
-	now   int64
+	batch     *batch
+	host      *luahost.Host
+	store     *memory.Store
+	now       int64
+	lastBatch int
 
 	size, evictions atomic.Uint64
 }
@@ -91,6 +92,7 @@ func (l *local) do(j *job) ([]int64, error) {
 // runBatch runs the jobs at the head of the queue, of which the first is the caller's.
 func (l *local) runBatch() {
 	b := l.batch
+	letOthersJoin(l.lastBatch)
 	l.mu.Lock()
 	for _, j := range l.queue[:batchSize(l.queue)] {
 		b.add(j)
@@ -98,7 +100,8 @@ func (l *local) runBatch() {
 	l.queue = l.queue[:copy(l.queue, l.queue[len(b.jobs):])]
 	l.mu.Unlock()
 
-	l.onBatch(len(b.jobs))
+	l.lastBatch = len(b.jobs)
+	l.onBatch(l.lastBatch)
 	l.now = l.clock().UnixMilli()
 	b.finish(l.host.Run(l.now, len(b.keys), b.program, b.plans))
 	l.store.Tidy(l.now)

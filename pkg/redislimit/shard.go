@@ -3,7 +3,6 @@ package redislimit
 import (
 	"context"
 	"errors"
-	"runtime"
 	"sync/atomic"
 	"time"
 
@@ -51,9 +50,7 @@ func (s *shard) work(ctx context.Context, worker int) {
 			return
 		case <-s.queue.ready:
 		}
-		// Requests that are ready to run join this batch, which makes batches a quarter larger.
-		// With none ready, it costs no time.
-		runtime.Gosched()
+		letOthersJoin(len(trip))
 		if down := s.health.errOr(nil); down != nil {
 			s.queue.refuse(down)
 		}
