@@ -413,8 +413,11 @@ function operations.take(plan, first, refused)
         remaining, reset = select(2, charger(values[k], limit, 0, false))
       end
       if value then
-        undo[u + 1], undo[u + 2], undo[u + 3] = k, values[k], ttls[k] or false
-        values[k], ttls[k], u = value, ttl, u + 3
+        if l < #limits or c < #charges then
+          undo[u + 1], undo[u + 2], undo[u + 3] = k, values[k], ttls[k] or false
+          u = u + 3
+        end
+        values[k], ttls[k] = value, ttl
       elseif wait > 0 then
         longest, mode = max(longest, wait), false
         earned = earned or wait < NEVER and charger(values[jobs[j + 1]], limit, cost, false) > 0
@@ -515,6 +518,7 @@ local function main(keys, arguments)
     -- Keys expire by Redis's clock, which may run ahead of the caller's.
     now, grace = tonumber(arguments[1]), 60000
   end
+  -- An empty table would get room for 32 in-process, which is most of what a lone job allocates.
   jobs, values, ttls, reply, replied = cjson.decode(arguments[2]), read(keys), { false }, { 0 }, 0
 
   for p = 3, #arguments do arguments[p] = cjson.decode(arguments[p]) end

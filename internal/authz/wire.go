@@ -60,6 +60,12 @@ func field(msg string, path ...protowire.Number) string {
 
 // mapEntry reads an entry of a map with string keys.
 func mapEntry(entry string) (key, value string) {
+	// Every header comes through here, and nearly all are a short name and then a short value.
+	if len(entry) >= 4 && entry[0] == 1<<3|2 && entry[1] < 0x80 {
+		if end := 2 + int(entry[1]); end+2 <= len(entry) && entry[end] == 2<<3|2 && entry[end+1] < 0x80 && end+2+int(entry[end+1]) == len(entry) {
+			return entry[2:end], entry[end+2:]
+		}
+	}
 	for number, text := range fields(entry) {
 		switch number {
 		case 1:

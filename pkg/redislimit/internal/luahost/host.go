@@ -53,11 +53,11 @@ func (h *Host) Run(now int64, keys int, jobs []int64, plans []string) ([]int64, 
 	h.time.RawSetInt(2, glua.LNumber(now%1000*1000))
 	keyTable := h.state.CreateTable(keys, 0)
 	for k := range keys {
-		keyTable.RawSetInt(k+1, glua.LNumber(k))
+		keyTable.RawSetInt(k+1, number(int64(k)))
 	}
 	jobTable := h.state.CreateTable(len(jobs), 0)
 	for i, n := range jobs {
-		jobTable.RawSetInt(i+1, glua.LNumber(n))
+		jobTable.RawSetInt(i+1, number(n))
 	}
 	arguments := h.state.CreateTable(2+len(plans), 0)
 	arguments.RawSetInt(1, glua.LString("now"))

@@ -1,36 +1,39 @@
 package luahost
 
-import (
-	"iter"
+import glua "github.com/yuin/gopher-lua"
 
-	glua "github.com/yuin/gopher-lua"
-)
-
-// widths yields the size of each number in a struct format. The script's formats are '>' for
-// big-endian, then any of B (one byte) and I1 to I8.
-func widths(format string) iter.Seq[int] {
-	return func(yield func(int) bool) {
-		for i := 1; i < len(format); i++ {
-			width := 1
-			if format[i] == 'I' {
-				i++
-				width = int(format[i] - '0')
-			}
-			if !yield(width) {
-				return
-			}
-		}
+// smallNumbers holds the values that most counts and places have, since boxing a number allocates.
+var smallNumbers = func() (numbers [1024]glua.LValue) {
+	for n := range numbers {
+		numbers[n] = glua.LNumber(n)
 	}
+	return numbers
+}()
+
+func number(n int64) glua.LValue {
+	if 0 <= n && n < int64(len(smallNumbers)) {
+		return smallNumbers[n]
+	}
+	return glua.LNumber(n)
+}
+
+// nextWidth takes the size of one number off a struct format. The script's formats are '>' for
+// big-endian, then any of B (one byte) and I1 to I8.
+func nextWidth(format string) (width int, rest string) {
+	if format[0] == 'I' {
+		return int(format[1] - '0'), format[2:]
+	}
+	return 1, format[1:]
 }
 
 // pack is struct.pack.
 func pack(state *glua.LState) int {
-	packed, argument := make([]byte, 0, 32), 2
-	for width := range widths(state.CheckString(1)) {
-		n := state.CheckInt64(argument)
-		argument++
-		for shift := 8 * (width - 1); shift >= 0; shift -= 8 {
-			packed = append(packed, byte(n>>shift))
+	packed := make([]byte, 0, 32)
+	for format, argument := state.CheckString(1)[1:], 2; format != ""; argument++ {
+		var width int
+		width, format = nextWidth(format)
+		for n := state.CheckInt64(argument); width > 0; width-- {
+			packed = append(packed, byte(n>>(8*(width-1))))
 		}
 	}
 	state.Push(glua.LString(packed))
@@ -38,18 +41,18 @@ func pack(state *glua.LState) int {
 }
 
 // unpack is struct.unpack, less the next position, which the script does not use.
-func unpack(state *glua.LState) int {
-	packed, at, count := state.CheckString(2), state.OptInt(3, 1)-1, 0
-	for width := range widths(state.CheckString(1)) {
-		if at+width > len(packed) {
+func unpack(state *glua.LState) (count int) {
+	packed, at := state.CheckString(2), state.OptInt(3, 1)-1
+	for format := state.CheckString(1)[1:]; format != ""; count++ {
+		var width int
+		if width, format = nextWidth(format); at+width > len(packed) {
 			state.ArgError(2, "data string too short")
 		}
 		var n int64
 		for end := at + width; at < end; at++ {
 			n = n<<8 | int64(packed[at])
 		}
-		state.Push(glua.LNumber(n))
-		count++
+		state.Push(number(n))
 	}
 	return count
 }
