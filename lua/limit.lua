@@ -37,7 +37,7 @@
 --   a settled ticket   "1"
 
 local floor, min, max = math.floor, math.min, math.max
-local byte, sub, format = string.byte, string.sub, string.format
+local sub, format = string.sub, string.format
 local encode, decode = struct.pack, struct.unpack
 
 local NEVER = 1e15        -- the wait where waiting cannot help
@@ -84,7 +84,9 @@ local define = {}
 -- hit's time, so quota returns a little late and never early. The newest entry is in the head, and
 -- the older ones are mostly just copied.
 function define.sliding()
-  local HEAD, formats, sizes = '>BI6I6I6I6', { '>I3I2', '>I5I2', '>I3I6', '>I5I6' }, { 5, 7, 9, 11 }
+  local formats, sizes = { '>I3I2', '>I5I2', '>I3I6', '>I5I6' }, { 5, 7, 9, 11 }
+  -- A head, the older entries and one more, packed in one step: each step makes a string to collect.
+  local appended = { '>BI6I6I6I6c0I3I2', '>BI6I6I6I6c0I5I2', '>BI6I6I6I6c0I3I6', '>BI6I6I6I6c0I5I6' }
 
   local function same_slice(earlier, later, window)
     return earlier * 128 >= floor(later * 128 / window) * window
@@ -93,15 +95,16 @@ function define.sliding()
   -- open drops what has expired. It gives the total, the newest entry's time and count, the oldest
   -- entry's time, and the older entries with their layout and base.
   local function open(value, window)
-    local size = sizes[byte(value, 1, 1) or 0]
-    if not size then
+    local length = #value
+    if length < 25 then
       local time = stored_time(value)
       if time + window > now then return 1, time, 1, time, '' end
-    elseif #value >= 25 and #value <= 25 + 128 * size and (#value - 25) % size == 0 then
-      local layout, base, total, time, count = decode(HEAD, value)
-      if time + window > now and time < now + HORIZON then
+    else
+      local layout, base, total, time, count = decode('>BI6I6I6I6', value)
+      local size = sizes[layout]
+      if size and time + window > now and time < now + HORIZON and length <= 25 + 128 * size and (length - 25) % size == 0 then
         local expired = (time > now and time or now) - window - base
-        for place = 26, #value, size do
+        for place = 26, length, size do
           local offset, spent = decode(formats[layout], value, place)
           if offset > expired then
             return total > count and total or count, time, count, base + offset, sub(value, place), layout, base
@@ -117,7 +120,7 @@ function define.sliding()
   local function close(total, time, count, older, layout, base)
     -- Redis keeps a decimal integer in no extra memory, and most callers come once.
     if total == 1 and count == 1 then return decimal(time) end
-    return encode(HEAD, layout or 1, base or 0, total, time, count) .. older
+    return encode('>BI6I6I6I6c0', layout or 1, base or 0, total, time, count, older)
   end
 
   -- Three bytes of time must cover two windows, so that the base moves once a window at most.
@@ -186,7 +189,7 @@ function define.sliding()
       if #older == 128 * size or count >= 2 ^ 16 and layout < 3 or time - base >= 2 ^ 24 and window <= 2 ^ 23 then
         value = repack(value, window, #older / size + 2, false, at, cost)
       else
-        value = encode(HEAD, layout, base, total + cost, at, cost) .. older .. encode(formats[layout], time - base, count)
+        value = encode(appended[layout], layout, base, total + cost, at, cost, older, time - base, count)
       end
     end
     return 0, n - total - cost, oldest + window - now, value, at + window - now, at, 0

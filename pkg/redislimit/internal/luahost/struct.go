@@ -17,10 +17,10 @@ func number(n int64) glua.LValue {
 	return glua.LNumber(n)
 }
 
-// nextWidth takes the size of one number off a struct format. The script's formats are '>' for
-// big-endian, then any of B (one byte) and I1 to I8.
+// nextWidth takes the size of one field off a struct format. The script's formats are '>' for
+// big-endian, then any of B (one byte), I1 to I8, and for packing c0 (a whole string), whose width is 0.
 func nextWidth(format string) (width int, rest string) {
-	if format[0] == 'I' {
+	if format[0] != 'B' {
 		return int(format[1] - '0'), format[2:]
 	}
 	return 1, format[1:]
@@ -28,10 +28,13 @@ func nextWidth(format string) (width int, rest string) {
 
 // pack is struct.pack.
 func pack(state *glua.LState) int {
-	packed := make([]byte, 0, 32)
+	packed := make([]byte, 0, 128)
 	for format, argument := state.CheckString(1)[1:], 2; format != ""; argument++ {
 		var width int
-		width, format = nextWidth(format)
+		if width, format = nextWidth(format); width == 0 {
+			packed = append(packed, state.CheckString(argument)...)
+			continue
+		}
 		for n := state.CheckInt64(argument); width > 0; width-- {
 			packed = append(packed, byte(n>>(8*(width-1))))
 		}
