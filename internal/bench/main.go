@@ -80,10 +80,17 @@ func main() {
 func (b bench) runRounds(rows []row) (results, error) {
 	var runs []run
 	for _, row := range rows {
-		for _, r := range []run{{row.workload, ours}, row.other} {
-			if r.workload != nil && !slices.Contains(runs, r) {
-				runs = append(runs, r)
+		our := run{row.workload, ours}
+		if !slices.Contains(runs, our) {
+			// A run goes right before the one that it is held against, so that both meet the same machine.
+			at := slices.Index(runs, row.other)
+			if at < 0 {
+				at = len(runs)
 			}
+			runs = slices.Insert(runs, at, our)
+		}
+		if row.other.workload != nil && !slices.Contains(runs, row.other) {
+			runs = append(runs, row.other)
 		}
 	}
 	all := results{}

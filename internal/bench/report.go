@@ -46,14 +46,18 @@ func (fs figures) String() string {
 // results holds the rounds of each run that never failed.
 type results map[run][]figures
 
-// median returns a run's figure over the rounds, or NaN if it has none.
-func (rs results) median(r run, f *figure) float64 {
-	var values []float64
+// series returns a run's figure in each round.
+func (rs results) series(r run, f *figure) (values []float64) {
 	for _, round := range rs[r] {
 		if v, ok := round[f]; ok {
 			values = append(values, v)
 		}
 	}
+	return values
+}
+
+// median sorts values, and returns NaN if there are none.
+func median(values []float64) float64 {
 	if len(values) == 0 {
 		return math.NaN()
 	}
@@ -63,7 +67,18 @@ func (rs results) median(r run, f *figure) float64 {
 
 // sides returns a row's two figures.
 func (rs results) sides(r row) (our, other float64) {
-	return rs.median(run{r.workload, ours}, r.figure), rs.median(r.other, r.figure)
+	return median(rs.series(run{r.workload, ours}, r.figure)), median(rs.series(r.other, r.figure))
+}
+
+// ratio compares a row's two figures round by round. A shared machine changes speed from one minute
+// to the next, so two medians may come from what are in effect two machines.
+func (rs results) ratio(r row) float64 {
+	our, other := rs.series(run{r.workload, ours}, r.figure), rs.series(r.other, r.figure)
+	ratios := make([]float64, min(len(our), len(other)))
+	for i := range ratios {
+		ratios[i] = our[i] / other[i]
+	}
+	return median(ratios)
 }
 
 func markdown(rows []row, rs results) string {
@@ -72,7 +87,7 @@ func markdown(rows []row, rs results) string {
 		our, other := rs.sides(r)
 		cells, score := []string{r.label, r.figure.name, format(our), "", "", ""}, our
 		if r.other.workload != nil {
-			score = our / other
+			score = rs.ratio(r)
 			cells[3], cells[4], cells[5] = format(other), string(r.other.server), format(score)
 			if r.other.server == ours {
 				cells[4] = r.other.String()
