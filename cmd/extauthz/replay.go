@@ -11,6 +11,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"extauthz/internal/accesslog"
+	"extauthz/internal/heapfloor"
 	"extauthz/internal/replay"
 	"extauthz/internal/terminal"
 )
@@ -46,6 +47,7 @@ func runReplay(c *cobra.Command, trial *trialFlags, paths []string) error {
 	if err != nil {
 		return err
 	}
+	defer heapfloor.Raise()()
 	bar := progressbar.NewOptions64(totalSize(paths),
 		progressbar.OptionSetWriter(c.ErrOrStderr()), progressbar.OptionSetVisibility(terminal.Is(c.ErrOrStderr())),
 		progressbar.OptionShowBytes(true), progressbar.OptionThrottle(100*time.Millisecond), progressbar.OptionClearOnFinish())

@@ -49,7 +49,7 @@ func saveChart(path string, rows []row, rs results) error {
 		our, other := rs.sides(r)
 		y := top + i*pitch
 		label(y+bar+5, r.label)
-		box(left, y, our/most*longest, ourColour, fmt.Sprintf("%s (%.1f×)", format(our), our/other))
+		box(left, y, our/most*longest, ourColour, fmt.Sprintf("%s (%.1f×)", format(our), rs.ratio(r)))
 		box(left, y+bar+2, other/most*longest, otherColour, format(other))
 	}
 	return os.WriteFile(path, append(svg, "</svg>\n"...), 0o644)

@@ -3,11 +3,12 @@ package main
 import (
 	"context"
 	"net"
-	"runtime"
 
 	auth "github.com/envoyproxy/go-control-plane/envoy/service/auth/v3"
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/mem"
+
+	"extauthz/internal/heapfloor"
 )
 
 // nothingVariable makes this program the do-nothing server, on the address that it holds.
@@ -20,9 +21,7 @@ func serveNothing(addr string) error {
 	if err != nil {
 		return err
 	}
-	// Never touched, so never resident: it only makes collections rare.
-	heapFloor := make([]byte, 24<<20)
-	defer runtime.KeepAlive(heapFloor)
+	defer heapfloor.Raise()()
 
 	s := grpc.NewServer(grpc.ForceServerCodecV2(nothingCodec{}), grpc.NumStreamWorkers(256),
 		grpc.StaticStreamWindowSize(1<<20), grpc.StaticConnWindowSize(16<<20))

@@ -9,7 +9,6 @@ import (
 	"net/http"
 	"os"
 	"os/signal"
-	"runtime"
 	"sync/atomic"
 	"syscall"
 	"time"
@@ -20,6 +19,7 @@ import (
 	"extauthz/internal/admin"
 	"extauthz/internal/authz"
 	"extauthz/internal/engine"
+	"extauthz/internal/heapfloor"
 	"extauthz/internal/jwt"
 	"extauthz/internal/monitor"
 	"extauthz/internal/reload"
@@ -44,7 +44,7 @@ func Run(ctx context.Context, c Config) error {
 	hup := make(chan os.Signal, 1)
 	signal.Notify(hup, syscall.SIGHUP)
 	redis.SetLogger(redisLog{c.Log})
-	defer runtime.KeepAlive(heapFloor())
+	defer heapfloor.Raise()()
 
 	watcher, set, err := reload.NewWatcher(c.Rules)
 	if err != nil {

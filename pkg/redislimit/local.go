@@ -14,7 +14,7 @@ import (
 
 // How many bytes of counters are kept in this process: as the only store, and beside Redis.
 const (
-	embeddedBudget = 80 << 20
+	embeddedBudget = 72 << 20
 	fallbackBudget = 24 << 20
 )
 

@@ -160,3 +160,16 @@ func TestTheScriptsOwnExampleRuns(t *testing.T) {
 		t.Fatalf("got %q, want %v", out, want)
 	}
 }
+
+func TestEmbeddedStoreHoldsHalfAMillionCallers(t *testing.T) {
+	r := newRig(t, Options{})
+	for range 2 {
+		for caller := range 100 {
+			r.admits(1, 1, charge("api", caller, per(100, time.Minute)))
+		}
+		r.wait(time.Second)
+	}
+	if each := r.Status().LocalBytes / 100; each == 0 || each*500_000 > embeddedBudget {
+		t.Errorf("a caller with two hits takes %d bytes", each)
+	}
+}

@@ -24,6 +24,22 @@ type Host struct {
 	main  glua.LValue
 	plans map[string]glua.LValue
 	time  *glua.LTable // TIME's reply
+
+	keys, jobs, arguments, values arrays
+}
+
+// arrays keeps a table of each small length, for a caller that overwrites it whole. Making them
+// anew was over a third of a lone job's garbage.
+type arrays [16]*glua.LTable
+
+func (a *arrays) of(state *glua.LState, length int) *glua.LTable {
+	if length >= len(a) {
+		return state.CreateTable(length, 0)
+	}
+	if a[length] == nil {
+		a[length] = state.CreateTable(length, 0)
+	}
+	return a[length]
 }
 
 // New returns a Host whose script reads and writes keys through get and set. A TTL is in milliseconds.
@@ -51,15 +67,15 @@ func New(get func(key int) (string, bool), set func(key int, value string, ttl i
 func (h *Host) Run(now int64, keys int, jobs []int64, plans []string) ([]int64, error) {
 	h.time.RawSetInt(1, glua.LNumber(now/1000))
 	h.time.RawSetInt(2, glua.LNumber(now%1000*1000))
-	keyTable := h.state.CreateTable(keys, 0)
+	keyTable := h.keys.of(h.state, keys)
 	for k := range keys {
 		keyTable.RawSetInt(k+1, number(int64(k)))
 	}
-	jobTable := h.state.CreateTable(len(jobs), 0)
+	jobTable := h.jobs.of(h.state, len(jobs))
 	for i, n := range jobs {
 		jobTable.RawSetInt(i+1, number(n))
 	}
-	arguments := h.state.CreateTable(2+len(plans), 0)
+	arguments := h.arguments.of(h.state, 2+len(plans))
 	arguments.RawSetInt(1, glua.LString("now"))
 	arguments.RawSetInt(2, jobTable)
 	for i, plan := range plans {
@@ -84,7 +100,7 @@ func (h *Host) call(state *glua.LState) int {
 		state.Push(h.time)
 	case "MGET":
 		count := state.GetTop() - 1
-		reply := state.CreateTable(count, 0)
+		reply := h.values.of(state, count)
 		for i := 1; i <= count; i++ {
 			if value, found := h.get(state.CheckInt(i + 1)); found {
 				reply.RawSetInt(i, glua.LString(value))
