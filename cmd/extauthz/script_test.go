@@ -60,16 +60,16 @@ func TestTryingRulesShowsRealOutput(t *testing.T) {
 			t.Fatal(err)
 		}
 	}
-	sessions := regexp.MustCompile("(?s)```console\n\\$ extauthz ([^\n]*)\n(.*?)```").FindAllStringSubmatch(page, -1)
-	if len(sessions) < 3 {
-		t.Fatalf("found only %d commands on the page", len(sessions))
+	examples := regexp.MustCompile("(?s)```console\n\\$ extauthz ([^\n]*)\n(.*?)```").FindAllStringSubmatch(page, -1)
+	if len(examples) < 3 {
+		t.Fatalf("found only %d commands on the page", len(examples))
 	}
-	for _, session := range sessions {
-		command := exec.Command("extauthz", strings.Fields(session[1])...) // which TestMain put on PATH
+	for _, example := range examples {
+		command := exec.Command("extauthz", strings.Fields(example[1])...) // which TestMain put on PATH
 		command.Dir, command.Env = dir, append(os.Environ(), "GORACE=atexit_sleep_ms=0")
 		output, err := command.CombinedOutput()
-		if diff := cmp.Diff(session[2], string(output)); err != nil || diff != "" {
-			t.Errorf("extauthz %s: %v (-page +output)\n%s", session[1], err, diff)
+		if diff := cmp.Diff(example[2], string(output)); err != nil || diff != "" {
+			t.Errorf("extauthz %s: %v (-page +output)\n%s", example[1], err, diff)
 		}
 	}
 }

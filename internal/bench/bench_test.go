@@ -138,7 +138,7 @@ func TestReport(t *testing.T) {
 	many := rows[0].workload
 	rs := results{
 		{many, ours}: {{decisions: 9e5, redisCPU: 8, memory: 30}, {decisions: 1e5, redisCPU: 8, memory: 30}, {decisions: 1, redisCPU: 8, memory: 30}},
-		{many, peer}: {{decisions: 4e4, redisCPU: 10}},
+		{many, peer}: {{decisions: 3e5, redisCPU: 10}, {decisions: 4e4, redisCPU: 10}, {decisions: 1, redisCPU: 10}},
 	}
 	table := markdown(rows, rs)
 	for _, want := range []string{
