@@ -150,3 +150,24 @@ func TestCalendarGoesByRedisClock(t *testing.T) {
 		r.denies(epoch.Truncate(time.Minute).Add(time.Minute).Sub(epoch), c)
 	}
 }
+
+// An exact log that moves to a large tier gains an entry for each slice, and must merge to stay within 129.
+func TestChangeOfTierKeepsEveryHit(t *testing.T) {
+	everywhere(t, func(t *testing.T, r *rig) {
+		const window = 128 * time.Minute
+		small, large := charge("api", "alice", per(128, window)), charge("api", "alice", per(228, window))
+		for range 128 {
+			r.admits(1, 1, small)
+			r.wait(time.Millisecond)
+		}
+		for spent := range int64(100) {
+			r.wait(time.Minute)
+			r.hasLeft(100-spent, large)
+			r.admits(1, 1, large)
+		}
+		// The newest of the early hits merged, so the first is still exact.
+		r.denies(28*time.Minute-128*time.Millisecond, large)
+		r.wait(28 * time.Minute)
+		r.hasLeft(128, large)
+	})
+}

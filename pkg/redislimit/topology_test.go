@@ -281,3 +281,37 @@ func TestSilentShardCostsAnotherNothing(t *testing.T) {
 	}
 	c.Nodes[0].Thaw()
 }
+
+// The cluster client would by itself repeat a command whose connection closed.
+func TestClusterNeverRepeatsACallThatRan(t *testing.T) {
+	t.Parallel()
+	c := testbed.StartCluster(t, 0)
+	caller := 0
+	for _, shard := slotOf(t, c, caller); shard != 0; _, shard = slotOf(t, c, caller) {
+		caller++
+	}
+	request := charge("api", caller, per(5, time.Hour))
+	proxy := faults.StartProxy(t, c.Nodes[0].Addr)
+	_, port, _ := net.SplitHostPort(proxy.Addr)
+	check(t, c.Nodes[0].Client.ConfigSet(background, "cluster-announce-port", port).Err())
+	for _, node := range c.Nodes {
+		testbed.Eventually(t, "the proxy's port to be known", func() bool { return strings.Contains(node.Client.ClusterNodes(background).Val(), ":"+port+"@") })
+	}
+	var armed atomic.Bool
+	r := onRealClock(t, Options{URL: c.URL(), OnBatch: func(int) {
+		if armed.Swap(false) {
+			proxy.Swallow()
+		}
+	}})
+	// Warm connections are needed, since a new one's handshake would be swallowed before the call is sent.
+	together(50, func(int) bool { return r.shared(charge("warm", caller, per(100, time.Hour))) })
+
+	armed.Store(true)
+	answered := make(chan bool)
+	go func() { answered <- r.shared(request) }()
+	testbed.Eventually(t, "the script to run", func() bool { return len(c.Nodes[0].Client.Keys(background, "*:api:*").Val()) > 0 })
+	proxy.Heal() // which closes the swallowed connections
+	<-answered
+	testbed.Eventually(t, "the shard to answer", func() bool { _, err := r.Usage(request); return err == nil })
+	r.hasLeft(4, request)
+}
