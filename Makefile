@@ -59,7 +59,7 @@ soak: build envoy redis ## Run ten minutes of load, reloads and faults
 fuzz: ## Run each fuzz target for FUZZTIME
 	@set -e; grep -ro --include='*_test.go' '^func Fuzz[A-Za-z0-9_]*' * | while IFS=': ' read -r file _ target; do \
 		echo "$$target in $$file"; \
-		go test -run '^$$' -fuzz "^$$target\$$" -fuzztime $(FUZZTIME) "./$$(dirname "$$file")"; \
+		go test -run '^$$' -fuzz "^$$target\$$" -fuzztime $(FUZZTIME) -fuzzminimizetime 1s "./$$(dirname "$$file")"; \
 	done
 
 release: | $(GORELEASER) ## Build archives and checksums into dist/; a snapshot unless HEAD is tagged

@@ -37,6 +37,19 @@ func (e *Engine) SetRules(set *rules.Set) { e.rules.Store(set) }
 // Check fills in the answer to a request, and charges it if it is allowed. Reusing an Answer saves
 // allocations. An error means that there is no answer, as when ctx has ended.
 func (e *Engine) Check(ctx context.Context, r *rules.Request, a *Answer) error {
+	switch err := e.Decide(ctx, r, a); {
+	case err != nil:
+		return err
+	case a.Allowed():
+		a.addQuotaHeaders()
+	default:
+		a.refuse(isGRPC(r))
+	}
+	return nil
+}
+
+// Decide is [Engine.Check] with no client to tell: it leaves out the headers, and a refusal's status and body.
+func (e *Engine) Decide(ctx context.Context, r *rules.Request, a *Answer) error {
 	a.reset(e.Hasher)
 	e.Rules().Match(r, &a.Match)
 	if a.judgeFaults(); a.Refusal == nil {
@@ -46,13 +59,10 @@ func (e *Engine) Check(ctx context.Context, r *rules.Request, a *Answer) error {
 		}
 		a.judgeCharges(decision)
 	}
-
 	if a.Refusal != nil {
-		a.refuse(isGRPC(r))
 		return nil
 	}
 	a.Status = http.StatusOK
-	a.addQuotaHeaders()
 	if a.Ticket = ticketFor(a, r); a.Ticket != "" {
 		e.reports.expect()
 	}

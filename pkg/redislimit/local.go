@@ -18,8 +18,8 @@ const (
 	fallbackBudget = 24 << 20
 )
 
-// maxQueuedLocally bounds the jobs that wait for the script: about a tenth of a second's work.
-const maxQueuedLocally = 32768
+// maxQueuedLocally bounds the jobs that wait for the script. Any more are shed at once.
+const maxQueuedLocally = maxQueued
 
 // local runs jobs in this process. It has no goroutine: a caller that finds the script idle runs
 // it, for its own job and all that have queued, and then wakes the next in line to do the same.

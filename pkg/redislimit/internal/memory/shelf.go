@@ -15,7 +15,7 @@ type entry struct {
 // slot there, whose time is brought up to date only when it reaches the top. An entry that is
 // emptied leaves its slot behind until then.
 type shelf struct {
-	entries map[limit.ID]entry
+	entries table
 	queue   queue
 	size    int
 	// peak is the most slots since the map and the heap were made. Neither shrinks by itself.
@@ -24,11 +24,11 @@ type shelf struct {
 
 // set returns how much the shelf grew.
 func (s *shelf) set(id limit.ID, e entry) int {
-	old, found := s.entries[id]
+	old, found := s.entries.get(id)
 	if e.value == "" {
 		return -s.remove(id)
 	}
-	s.entries[id] = e
+	s.entries.put(id, e)
 	grown := len(e.value) - len(old.value)
 	if !found {
 		grown += overhead
@@ -53,11 +53,11 @@ func (s *shelf) expired(now int64) bool {
 // refreshTop reports whether the top slot was out of date.
 func (s *shelf) refreshTop() bool {
 	top := &s.queue[0]
-	expires := s.entries[top.id].expires
-	if expires <= top.expires {
+	e, _ := s.entries.get(top.id)
+	if e.expires <= top.expires {
 		return false
 	}
-	top.expires = expires
+	top.expires = e.expires
 	heap.Fix(&s.queue, 0)
 	return true
 }
@@ -74,24 +74,27 @@ func (s *shelf) dropSoonest() int {
 
 // remove returns how much the shelf shrank.
 func (s *shelf) remove(id limit.ID) int {
-	e, found := s.entries[id]
+	e, found := s.entries.get(id)
 	if !found {
 		return 0
 	}
-	delete(s.entries, id)
+	s.entries.delete(id)
 	s.size -= overhead + len(e.value)
 	return overhead + len(e.value)
 }
 
 // compact gives memory back once half of it is idle.
 func (s *shelf) compact() {
-	if s.peak < 2*len(s.entries)+1024 {
+	if s.peak < 2*s.entries.count+1024 {
 		return
 	}
 	old := s.entries
-	s.entries, s.queue, s.peak = make(map[limit.ID]entry, len(old)), make(queue, 0, len(old)), len(old)
-	for id, e := range old {
-		s.entries[id], s.queue = e, append(s.queue, slot{e.expires, id})
+	s.entries, s.queue, s.peak = table{}, make(queue, 0, old.count), old.count
+	for _, part := range old.parts {
+		for id, e := range part.entries {
+			s.entries.put(id, e)
+			s.queue = append(s.queue, slot{e.expires, id})
+		}
 	}
 	heap.Init(&s.queue)
 }

@@ -41,7 +41,7 @@ func (s *Store) Get(now int64, group Group, id limit.ID) (string, bool) {
 	if shelf == nil {
 		return "", false
 	}
-	e, found := shelf.entries[id]
+	e, found := shelf.entries.get(id)
 	return e.value, found && e.expires > now
 }
 
@@ -50,7 +50,7 @@ func (s *Store) Set(group Group, id limit.ID, value string, expires int64) {
 	to := s.shelves[group]
 	if to == nil {
 		group.Rule = strings.Clone(group.Rule)
-		to = &shelf{entries: map[limit.ID]entry{}}
+		to = &shelf{}
 		s.shelves[group] = to
 	}
 	s.size += to.set(id, entry{value, expires})
@@ -73,7 +73,7 @@ func (s *Store) Tidy(now int64) {
 			}
 			s.size -= shelf.dropSoonest()
 		}
-		if len(shelf.entries) == 0 {
+		if shelf.entries.count == 0 {
 			delete(s.shelves, group)
 		} else {
 			shelf.compact()
@@ -82,7 +82,7 @@ func (s *Store) Tidy(now int64) {
 	// Freeing a little more than is needed spreads the cost of choosing over many batches.
 	for target := s.budget - s.budget/512; full && s.size > s.budget; {
 		victim := s.victim()
-		for s.size > target && len(victim.entries) > 0 {
+		for s.size > target && victim.entries.count > 0 {
 			live := !victim.expired(now)
 			freed := victim.dropSoonest()
 			if s.size -= freed; live && freed > 0 {

@@ -2,6 +2,7 @@ package memory
 
 import (
 	"encoding/binary"
+	"runtime"
 	"testing"
 
 	"extauthz/pkg/limit"
@@ -84,5 +85,25 @@ func TestIdleMemoryIsGivenBack(t *testing.T) {
 	s.Tidy(1000)
 	if slots := cap(s.shelves[group].queue); s.Size() != 10*entrySize || slots != 10 || count(s, 1000, group, 6000) != 10 {
 		t.Errorf("10 values take %d bytes and %d slots", s.Size(), slots)
+	}
+}
+
+func TestMemoryStaysFlatWhileKeysTurnOver(t *testing.T) {
+	const held = 12_000
+	heap := func() uint64 {
+		var stats runtime.MemStats
+		runtime.GC()
+		runtime.ReadMemStats(&stats)
+		return stats.HeapAlloc
+	}
+	before, entries := heap(), &table{}
+	for n := range 100 * held {
+		if entries.put(id(n), entry{}); n >= held {
+			entries.delete(id(n - held))
+		}
+	}
+	// A slot is 40 bytes, and a map that has just grown is about a third full.
+	if each := (heap() - before) / held; each > 5*40 || entries.count != held {
+		t.Errorf("%d entries take %d bytes each", entries.count, each)
 	}
 }
