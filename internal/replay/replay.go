@@ -147,7 +147,7 @@ func (r *run) advance(to int64) error {
 func (r *run) judge(e *accesslog.Entry) error {
 	v, a := r.viewOf(e.Logged), &r.answer
 	r.request = rules.Request{Method: e.Method, Host: e.Host, Path: e.Path, Peer: e.Peer, Headers: e.Headers}
-	if err := v.engine.Check(context.Background(), &r.request, a); err != nil {
+	if err := v.engine.Decide(context.Background(), &r.request, a); err != nil {
 		return err
 	}
 	if a.Ticket != "" {
