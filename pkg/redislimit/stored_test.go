@@ -17,12 +17,13 @@ import (
 
 // Every later version must read these counters whole. The fixture is never regenerated.
 func TestFormat1StillReads(t *testing.T) {
-	r := newRig(t, Options{URL: sharedRedis.URL(), Prefix: DefaultPrefix})
+	server := testbed.StartRedis(t)
+	r := newRig(t, Options{URL: server.URL(), Prefix: DefaultPrefix})
 	for line := range strings.Lines(testbed.ReadFile(t, "testdata/format-1.txt")) {
 		if name, digits, _ := strings.Cut(strings.TrimSpace(line), " "); strings.HasPrefix(name, DefaultPrefix) {
 			value, err := hex.DecodeString(strings.ReplaceAll(digits, " ", ""))
 			check(t, err)
-			check(t, sharedRedis.Client.Set(background, name, value, time.Hour).Err())
+			check(t, server.Client.Set(background, name, value, time.Hour).Err())
 		}
 	}
 	r.wait(3 * time.Second)

@@ -294,11 +294,11 @@ func TestClusterNeverRepeatsACallThatRan(t *testing.T) {
 	proxy := faults.StartProxy(t, c.Nodes[0].Addr)
 	_, port, _ := net.SplitHostPort(proxy.Addr)
 	check(t, c.Nodes[0].Client.ConfigSet(background, "cluster-announce-port", port).Err())
-	for _, node := range c.Nodes {
-		testbed.Eventually(t, "the proxy's port to be known", func() bool { return strings.Contains(node.Client.ClusterNodes(background).Val(), ":"+port+"@") })
-	}
+	testbed.Eventually(t, "the proxy's port to be known", func() bool {
+		return strings.Contains(c.Nodes[1].Client.ClusterNodes(background).Val(), ":"+port+"@")
+	})
 	var armed atomic.Bool
-	r := onRealClock(t, Options{URL: c.URL(), OnBatch: func(int) {
+	r := onRealClock(t, Options{URL: c.Nodes[1].URL(), OnBatch: func(int) {
 		if armed.Swap(false) {
 			proxy.Swallow()
 		}
