@@ -1,17 +1,16 @@
 package monitor
 
 import (
-	"bytes"
 	"context"
 	"log/slog"
 	"net/http/httptest"
 	"strings"
-	"sync"
 	"testing"
 	"time"
 
 	"extauthz/internal/engine"
 	"extauthz/internal/jwt"
+	"extauthz/internal/testbed"
 	"extauthz/pkg/redislimit"
 	"extauthz/pkg/rules"
 )
@@ -20,24 +19,7 @@ import (
 type fixture struct {
 	*Monitor
 	t   testing.TB
-	log *logBuffer
-}
-
-type logBuffer struct {
-	mu   sync.Mutex
-	text bytes.Buffer
-}
-
-func (b *logBuffer) Write(p []byte) (int, error) {
-	b.mu.Lock()
-	defer b.mu.Unlock()
-	return b.text.Write(p)
-}
-
-func (b *logBuffer) String() string {
-	b.mu.Lock()
-	defer b.mu.Unlock()
-	return b.text.String()
+	log *testbed.Log
 }
 
 func parse(t testing.TB, text string) *rules.Set {
@@ -51,7 +33,7 @@ func parse(t testing.TB, text string) *rules.Set {
 
 func newFixture(t testing.TB, text string) *fixture {
 	t.Helper()
-	f := &fixture{t: t, log: &logBuffer{}}
+	f := &fixture{t: t, log: &testbed.Log{}}
 	log := slog.New(slog.NewTextHandler(f.log, nil))
 	limiter, err := redislimit.New(redislimit.Options{})
 	if err != nil {

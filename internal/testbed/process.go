@@ -22,7 +22,7 @@ const maxOutput = 4 << 20
 type Process struct {
 	t    T
 	cmd  *exec.Cmd
-	out  output
+	out  Log
 	done chan struct{}
 }
 
@@ -183,14 +183,14 @@ func (p *Process) lastWords() string {
 	return fmt.Sprintf("%s (pid %d) wrote:\n%s", p.name(), p.Pid(), strings.Join(lines[max(len(lines)-40, 0):], "\n"))
 }
 
-// output collects a process's output, forgetting the oldest beyond maxOutput.
-type output struct {
+// A Log keeps the latest of what a process or a logger writes. It is safe for concurrent use.
+type Log struct {
 	mu    sync.Mutex
 	data  []byte
 	relay io.Writer
 }
 
-func (o *output) Write(b []byte) (int, error) {
+func (o *Log) Write(b []byte) (int, error) {
 	o.mu.Lock()
 	defer o.mu.Unlock()
 	o.data = append(o.data, b...)
@@ -203,7 +203,7 @@ func (o *output) Write(b []byte) (int, error) {
 	return len(b), nil
 }
 
-func (o *output) String() string {
+func (o *Log) String() string {
 	o.mu.Lock()
 	defer o.mu.Unlock()
 	return string(o.data)

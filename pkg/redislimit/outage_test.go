@@ -17,26 +17,8 @@ import (
 // brief is a timeout that tests can afford to wait out, and that a busy machine still meets.
 const brief = 600 * time.Millisecond
 
-// A logbook keeps what a Limiter logs.
-type logbook struct {
-	mu   sync.Mutex
-	text strings.Builder
-}
-
-func (b *logbook) Write(p []byte) (int, error) {
-	b.mu.Lock()
-	defer b.mu.Unlock()
-	return b.text.Write(p)
-}
-
-func (b *logbook) String() string {
-	b.mu.Lock()
-	defer b.mu.Unlock()
-	return b.text.String()
-}
-
-func logged(t *testing.T, o Options) (*rig, *logbook) {
-	book := &logbook{}
+func logged(t *testing.T, o Options) (*rig, *testbed.Log) {
+	book := &testbed.Log{}
 	o.Log = slog.New(slog.NewTextHandler(book, nil))
 	return onRealClock(t, o), book
 }
