@@ -5,24 +5,20 @@ import (
 	"fmt"
 	"io"
 	"log/slog"
-	"os"
 	"strings"
 	"sync"
 	"time"
 
 	"github.com/spf13/cobra"
 
+	"extauthz/internal/authz"
 	"extauthz/internal/explain"
 	"extauthz/internal/jwt"
 	"extauthz/pkg/rules"
 )
 
-const (
-	// keyWait is how long explain waits for signing keys.
-	keyWait = 3 * time.Second
-	// largestBody is the largest check that the server accepts.
-	largestBody = 16 << 20
-)
+// keyWait is how long explain waits for signing keys.
+const keyWait = 3 * time.Second
 
 func explainCommand() *cobra.Command {
 	var trial trialFlags
@@ -42,7 +38,8 @@ The request is not sent, and no server's counters are touched.`,
 			if in.Body, err = curlBody(data, c.InOrStdin()); err != nil {
 				return err
 			}
-			if in.URL = args[0]; in.Method == "" && len(data) > 0 {
+			in.URL = args[0]
+			if in.Method == "" && len(data) > 0 {
 				in.Method = "POST" // even for an empty body
 			}
 			request, err := in.Request()
@@ -77,11 +74,9 @@ func runExplain(c *cobra.Command, trial *trialFlags, request *rules.Request) err
 		verifier.SetIssuers(set.Issuers())
 		verifier.Wait(ctx)
 	})
-	if len(set.Issuers()) > 0 {
-		request.Verify = func(token string) (map[string]any, error) {
-			loadKeys()
-			return verifier.Verify(token)
-		}
+	request.Verify = func(token string) (map[string]any, error) {
+		loadKeys()
+		return verifier.Verify(token)
 	}
 	report, err := explain.Explain(set, hasher, request)
 	if err != nil {
@@ -89,7 +84,8 @@ func runExplain(c *cobra.Command, trial *trialFlags, request *rules.Request) err
 	}
 	for _, status := range verifier.Status() {
 		if !status.Loaded {
-			report.Notes = append(report.Notes, strings.TrimSpace(fmt.Sprintf("The keys of %s did not load within %v. %s", status.Issuer, keyWait, status.LastError)))
+			note := fmt.Sprintf("The keys of %s did not load within %v. %s", status.Issuer, keyWait, status.LastError)
+			report.Notes = append(report.Notes, strings.TrimSpace(note))
 		}
 	}
 	return trial.print(c.OutOrStdout(), report)
@@ -100,28 +96,26 @@ func curlBody(data []string, stdin io.Reader) (string, error) {
 	var parts []string
 	for _, part := range data {
 		if path, isFile := strings.CutPrefix(part, "@"); isFile {
-			f, err := openInput(path, stdin)
+			content, err := readBody(path, stdin)
 			if err != nil {
 				return "", err
 			}
-			content, err := io.ReadAll(io.LimitReader(f, largestBody+1))
-			if _ = f.Close(); err != nil {
-				return "", err
-			}
-			if len(content) > largestBody {
-				return "", fmt.Errorf("%s is larger than %d MiB, which is the most that the server accepts", part, largestBody>>20)
-			}
-			part = strings.TrimRight(string(content), "\r\n")
+			part = strings.TrimRight(content, "\r\n")
 		}
 		parts = append(parts, part)
 	}
 	return strings.Join(parts, "&"), nil
 }
 
-// openInput opens a file, or standard input for "-".
-func openInput(path string, stdin io.Reader) (io.ReadCloser, error) {
-	if path == "-" {
-		return io.NopCloser(stdin), nil
+func readBody(path string, stdin io.Reader) (string, error) {
+	f, err := openInput(path, stdin)
+	if err != nil {
+		return "", err
 	}
-	return os.Open(path)
+	defer func() { _ = f.Close() }()
+	content, err := io.ReadAll(io.LimitReader(f, authz.MaxCheckSize+1))
+	if len(content) > authz.MaxCheckSize {
+		return "", fmt.Errorf("@%s is larger than %d MiB, which is the most that the server accepts", path, authz.MaxCheckSize>>20)
+	}
+	return string(content), err
 }

@@ -2,8 +2,10 @@
 package main
 
 import (
+	"encoding/json"
 	"errors"
 	"fmt"
+	"io"
 	"os"
 
 	"github.com/spf13/cobra"
@@ -25,9 +27,11 @@ Exit codes: 0 fine, 1 bad rules or a failure, 2 wrong usage.`,
 		SilenceErrors: true,
 		SilenceUsage:  true,
 	}
-	root.AddCommand(serveCommand(), validateCommand(), versionCommand())
-	root.AddCommand(toolCommands()...)
-	root.AddCommand(adminCommands()...)
+	root.AddCommand(
+		serveCommand(), versionCommand(),
+		validateCommand(), explainCommand(), testCommand(), replayCommand(), schemaCommand(),
+		usageCommand(), resetCommand(), banCommand(), unbanCommand(),
+	)
 
 	// Whatever fails before a command's own code starts is Cobra refusing the command line.
 	started := false
@@ -49,4 +53,20 @@ Exit codes: 0 fine, 1 bad rules or a failure, 2 wrong usage.`,
 	}
 	fmt.Fprintln(os.Stderr, err)
 	return 1
+}
+
+// printJSON is the output of every command's --json.
+func printJSON(w io.Writer, value any) error {
+	encoder := json.NewEncoder(w)
+	encoder.SetIndent("", "  ")
+	encoder.SetEscapeHTML(false)
+	return encoder.Encode(value)
+}
+
+// openInput opens a file, or standard input for "-".
+func openInput(path string, stdin io.Reader) (io.ReadCloser, error) {
+	if path == "-" {
+		return io.NopCloser(stdin), nil
+	}
+	return os.Open(path)
 }

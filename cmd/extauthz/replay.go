@@ -48,9 +48,7 @@ func runReplay(c *cobra.Command, trial *trialFlags, paths []string) error {
 		return err
 	}
 	defer heapfloor.Raise()()
-	bar := progressbar.NewOptions64(totalSize(paths),
-		progressbar.OptionSetWriter(c.ErrOrStderr()), progressbar.OptionSetVisibility(terminal.Is(c.ErrOrStderr())),
-		progressbar.OptionShowBytes(true), progressbar.OptionThrottle(100*time.Millisecond), progressbar.OptionClearOnFinish())
+	bar := newProgress(c.ErrOrStderr(), totalSize(paths))
 	var logs []accesslog.Source
 	for _, path := range paths {
 		f, err := openInput(path, c.InOrStdin())
@@ -61,20 +59,28 @@ func runReplay(c *cobra.Command, trial *trialFlags, paths []string) error {
 		if path == "-" {
 			path = "standard input"
 		}
-		logs = append(logs, accesslog.Source{Name: path, Reader: io.TeeReader(f, progress{bar})})
+		logs = append(logs, accesslog.Source{Name: path, Reader: io.TeeReader(f, bar)})
 	}
 	report, err := replay.Run(c.Context(), set, hasher, logs)
-	if _ = bar.Finish(); err != nil {
+	_ = bar.Finish()
+	if err != nil {
 		return err
 	}
 	return trial.print(c.OutOrStdout(), report)
 }
 
-// progress moves a bar on, and never fails: a log that is still being written outgrows its bar.
-type progress struct{ bar *progressbar.ProgressBar }
+// A progress is a bar of the bytes read, which shows only on a terminal.
+type progress struct{ *progressbar.ProgressBar }
 
+func newProgress(w io.Writer, total int64) progress {
+	return progress{progressbar.NewOptions64(total,
+		progressbar.OptionSetWriter(w), progressbar.OptionSetVisibility(terminal.Is(w)),
+		progressbar.OptionShowBytes(true), progressbar.OptionThrottle(100*time.Millisecond), progressbar.OptionClearOnFinish())}
+}
+
+// Write never fails, as the bar's own would for a log that is still being written, and so outgrows it.
 func (p progress) Write(b []byte) (int, error) {
-	_ = p.bar.Add(len(b))
+	_ = p.Add(len(b))
 	return len(b), nil
 }
 

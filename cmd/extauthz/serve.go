@@ -16,6 +16,9 @@ import (
 	"extauthz/pkg/redislimit"
 )
 
+// defaultAdmin is where serve listens for the admin commands, and so where they call.
+const defaultAdmin = "127.0.0.1:9193"
+
 func serveCommand() *cobra.Command {
 	var c sidecar.Config
 	var logFormat string
@@ -55,7 +58,7 @@ Each flag is also a variable: --redis-password-file is EXTAUTHZ_REDIS_PASSWORD_F
 	f.StringVar(&c.Rules, "rules", "", "rules file, or folder of .yaml files, at `PATH`")
 	f.StringVar(&c.Listen, "listen", "127.0.0.1:9191", "`ADDR` for Envoy's checks and access logs, or unix:PATH")
 	f.StringVar(&c.Metrics, "metrics", "127.0.0.1:9192", "`ADDR` for /metrics, /healthz and /readyz")
-	f.StringVar(&c.Admin, "admin", "127.0.0.1:9193", "`ADDR` for the admin page and API; off loopback it needs a token")
+	f.StringVar(&c.Admin, "admin", defaultAdmin, "`ADDR` for the admin page and API; off loopback it needs a token")
 	f.StringVar(&c.AdminTokenFile, "admin-token-file", "", "`FILE` holding the admin token")
 	f.StringVar(&c.Redis, "redis", "", "redis://, rediss:// or unix:// `URL`; without it, this process counts by itself")
 	f.StringVar(&c.RedisPrefix, "redis-prefix", redislimit.DefaultPrefix, "`TEXT` that starts every key's name")

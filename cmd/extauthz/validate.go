@@ -6,6 +6,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"extauthz/internal/reload"
+	"extauthz/internal/terminal"
 )
 
 func validateCommand() *cobra.Command {
@@ -20,11 +21,7 @@ func validateCommand() *cobra.Command {
 			if err != nil {
 				return err
 			}
-			noun := "rules"
-			if len(set.Rules()) == 1 {
-				noun = "rule"
-			}
-			_, err = fmt.Fprintf(c.OutOrStdout(), "%s: ok, %d %s\n", args[0], len(set.Rules()), noun)
+			_, err = fmt.Fprintf(c.OutOrStdout(), "%s: ok, %s\n", args[0], terminal.Count(int64(len(set.Rules())), "rule"))
 			return err
 		},
 	}

@@ -1,8 +1,8 @@
 package explain
 
 import (
+	"cmp"
 	"fmt"
-	"io"
 	"net/http"
 	"strings"
 
@@ -15,8 +15,8 @@ import (
 const mostMisses = 10
 
 // WriteText writes the report for a terminal.
-func (r *Report) WriteText(w io.Writer, colour bool) error {
-	p := &page{terminal.Page{Colour: terminal.Colour(colour)}}
+func (r *Report) WriteText(to *terminal.Page) {
+	p := page{to}
 	request := terminal.Safe(r.Request.Method + " " + r.Request.Host + r.Request.Path)
 	if r.Request.IP != "" {
 		request += " from " + r.Request.IP
@@ -36,13 +36,11 @@ func (r *Report) WriteText(w io.Writer, colour bool) error {
 	for _, note := range r.Notes {
 		p.Line("\n%s %s", p.Paint(terminal.Yellow, "Note:"), note)
 	}
-	_, err := io.WriteString(w, p.String())
-	return err
 }
 
-type page struct{ terminal.Page }
+type page struct{ *terminal.Page }
 
-func (p *page) rule(r Rule) {
+func (p page) rule(r Rule) {
 	style, heading := headingOf(r)
 	p.Line("\n%s %s %s", p.Paint(terminal.Bold, r.Name), p.Paint(style, heading),
 		p.Paint(terminal.Dim, fmt.Sprintf("(%s:%d)", r.Definition.File, r.Definition.Line)))
@@ -76,29 +74,12 @@ func headingOf(r Rule) (terminal.Style, string) {
 	return terminal.Green, "applies"
 }
 
-func (p *page) charges(r Rule) {
+func (p page) charges(r Rule) {
 	for _, override := range r.Overrides {
 		p.Field("override", override)
 	}
 	for _, c := range r.Charges {
-		if len(c.Key) == 0 {
-			p.Field("key", "none: one counter for all callers")
-		}
-		for i, part := range c.Key {
-			if part == "" {
-				part = "(missing: such requests share a counter)"
-			}
-			p.Field("key", r.Definition.Key[i]+" = "+terminal.Safe(part))
-		}
-		p.Field("id", c.ID)
-		if len(c.Limits) == 0 {
-			p.Field("limit", "unlimited")
-		} else {
-			p.Field("limit", strings.Join(c.Limits, ", ")+" ("+r.Definition.Algorithm+")")
-		}
-		if c.Cost != 1 || r.Definition.Cost != "" {
-			p.Field("cost", fmt.Sprint(c.Cost))
-		}
+		p.charge(c, &r.Definition)
 	}
 	p.Field("ban", r.Definition.Ban)
 	after := r.Rule.AfterResponse
@@ -111,6 +92,24 @@ func (p *page) charges(r Rule) {
 	}
 }
 
+func (p page) charge(c rules.ChargeExplanation, rule *rules.Summary) {
+	if len(c.Key) == 0 {
+		p.Field("key", "none: one counter for all callers")
+	}
+	for i, part := range c.Key {
+		p.Field("key", rule.Key[i]+" = "+cmp.Or(terminal.Safe(part), "(missing: such requests share a counter)"))
+	}
+	p.Field("id", c.ID)
+	if len(c.Limits) == 0 {
+		p.Field("limit", "unlimited")
+	} else {
+		p.Field("limit", strings.Join(c.Limits, ", ")+" ("+rule.Algorithm+")")
+	}
+	if c.Cost != 1 || rule.Cost != "" {
+		p.Field("cost", fmt.Sprint(c.Cost))
+	}
+}
+
 func describeFailure(f *rules.FailedCondition) string {
 	seen := "absent"
 	if len(f.Seen) > 0 {
@@ -119,7 +118,7 @@ func describeFailure(f *rules.FailedCondition) string {
 	return fmt.Sprintf("%s is %s; the rule wants %s", f.Attribute, seen, f.Condition)
 }
 
-func (p *page) misses(misses []Rule) {
+func (p page) misses(misses []Rule) {
 	if len(misses) == 0 {
 		return
 	}
@@ -136,10 +135,11 @@ func (p *page) misses(misses []Rule) {
 	}
 }
 
-func (p *page) answer(a Answer) {
+func (p page) answer(a Answer) {
 	verdict := p.Paint(terminal.Green, "is allowed")
 	if a.Rule != "" {
-		verdict = p.Paint(terminal.Red, strings.TrimSpace(fmt.Sprintf("gets %d %s", a.Status, http.StatusText(a.Status)))) + " from " + a.Rule
+		status := strings.TrimSpace(fmt.Sprintf("%d %s", a.Status, http.StatusText(a.Status))) // not every status has a name
+		verdict = p.Paint(terminal.Red, "gets "+status) + " from " + a.Rule
 	}
 	p.Line("\n%s %s", p.Paint(terminal.Bold, "A first request"), verdict)
 	for _, header := range a.Headers {

@@ -3,7 +3,6 @@ package replay
 import (
 	"cmp"
 	"fmt"
-	"io"
 	"slices"
 	"strings"
 	"time"
@@ -16,8 +15,7 @@ import (
 const shownCallers = 5
 
 // WriteText writes the report for a terminal.
-func (r *Report) WriteText(w io.Writer, colour bool) error {
-	p := terminal.Page{Colour: terminal.Colour(colour)}
+func (r *Report) WriteText(p *terminal.Page) {
 	p.Line("%s from %s to %s UTC", p.Paint(terminal.Bold, terminal.Count(r.Requests, "request")), r.From.Format(time.DateTime), r.To.Format(time.DateTime))
 	denied := share(r.Denied, r.Requests) + " would be denied"
 	if r.ShadowDenied > 0 {
@@ -32,10 +30,8 @@ func (r *Report) WriteText(w io.Writer, colour bool) error {
 			p.Paint(terminal.Yellow, terminal.Count(r.Late, "request")+" came too far out of order to be judged on time."))
 	}
 	for i := range r.Rules {
-		r.writeRule(&p, &r.Rules[i])
+		r.writeRule(p, &r.Rules[i])
 	}
-	_, err := io.WriteString(w, p.String())
-	return err
 }
 
 func (r *Report) writeRule(p *terminal.Page, rule *RuleReport) {
@@ -58,9 +54,13 @@ func (r *Report) writeRule(p *terminal.Page, rule *RuleReport) {
 		p.Field("peak", fmt.Sprintf("per %s: median %s, p99 %s, highest %s (%s)", peak.Window,
 			terminal.Number(peak.Median), terminal.Number(peak.P99), terminal.Number(peak.Highest), terminal.Count(peak.Callers, "caller")))
 	}
-	if rule.Denied == 0 {
-		return
+	if rule.Denied > 0 {
+		r.writeDenials(p, rule)
 	}
+}
+
+// writeDenials says when a rule denied, and whom.
+func (r *Report) writeDenials(p *terminal.Page, rule *RuleReport) {
 	tallest, step := slices.Max(rule.Denials), time.Duration(r.Chart.StepSeconds)*time.Second
 	p.Field("over time", "|"+p.Paint(terminal.Red, bars(rule.Denials, tallest))+"|")
 	p.Field("", p.Paint(terminal.Dim, fmt.Sprintf("from %s, %s a column, up to %s",

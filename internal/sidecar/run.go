@@ -61,6 +61,7 @@ func Run(ctx context.Context, c Config) error {
 	s := &sidecar{Config: c, watcher: watcher, verifier: jwt.New(c.Log, time.Now)}
 	defer s.verifier.Close()
 	s.verifier.SetIssuers(set.Issuers())
+	// The monitor needs the limiter, and so comes later. No batch comes before the listeners open.
 	limiter, err := c.newLimiter(func(jobs int) { s.monitor.ObserveBatch(jobs) })
 	if err != nil {
 		return err
@@ -114,21 +115,19 @@ func (s *sidecar) serve(ctx context.Context, hup <-chan os.Signal) error {
 }
 
 func (s *sidecar) openAdmin() (net.Listener, http.Handler, error) {
-	o := admin.Options{Engine: s.engine, Monitor: s.monitor, Verify: s.verifier.Verify, Log: s.Log}
-	var err error
-	if s.AdminTokenFile != "" {
-		if o.Token, err = ReadSecret(s.AdminTokenFile); err != nil {
-			return nil, nil, fmt.Errorf("--admin-token-file: %w", err)
-		}
+	token, err := ReadAdminToken(s.AdminTokenFile)
+	if err != nil {
+		return nil, nil, err
 	}
 	l, err := listenTCP("--admin", s.Admin)
 	if err != nil {
 		return nil, nil, err
 	}
-	if o.Token == "" && !l.Addr().(*net.TCPAddr).IP.IsLoopback() {
-		return nil, nil, ConfigError{errors.Join(fmt.Errorf("--admin %s is off loopback, so it needs a token: give --admin-token-file", s.Admin), l.Close())}
+	if token == "" && !l.Addr().(*net.TCPAddr).IP.IsLoopback() {
+		_ = l.Close()
+		return nil, nil, ConfigError{fmt.Errorf("--admin %s is off loopback, so it needs a token: give --admin-token-file", s.Admin)}
 	}
-	return l, admin.NewHandler(o), nil
+	return l, admin.NewHandler(admin.Options{Engine: s.engine, Monitor: s.monitor, Verify: s.verifier.Verify, Token: token, Log: s.Log}), nil
 }
 
 func (s *sidecar) reloaded(set *rules.Set, err error) {

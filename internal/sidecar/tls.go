@@ -1,12 +1,11 @@
 package sidecar
 
 import (
-	"bytes"
 	"crypto/tls"
 	"crypto/x509"
 	"errors"
 	"fmt"
-	"os"
+	"log/slog"
 	"sync/atomic"
 )
 
@@ -19,7 +18,7 @@ func (c *Config) listenerTLS() (*tls.Config, error) {
 		}
 		return nil, nil
 	}
-	current, err := keepingLastGood(c, func() (*tls.Config, error) {
+	current, err := keepingLastGood(c.Log, func() (*tls.Config, error) {
 		cert, err := readKeyPair(c.TLSCert, c.TLSKey)
 		if err != nil {
 			return nil, err
@@ -50,7 +49,7 @@ func (c *Config) redisTLS() (*tls.Config, error) {
 		}
 	}
 	if c.RedisCert != "" {
-		current, err := keepingLastGood(c, func() (*tls.Certificate, error) { return readKeyPair(c.RedisCert, c.RedisKey) })
+		current, err := keepingLastGood(c.Log, func() (*tls.Certificate, error) { return readKeyPair(c.RedisCert, c.RedisKey) })
 		if err != nil {
 			return nil, err
 		}
@@ -60,26 +59,29 @@ func (c *Config) redisTLS() (*tls.Config, error) {
 }
 
 // keepingLastGood loads once, and returns a function that loads again or else gives the last success.
-func keepingLastGood[T any](c *Config, load func() (*T, error)) (func() *T, error) {
+func keepingLastGood[T any](log *slog.Logger, load func() (*T, error)) (func() *T, error) {
+	first, err := load()
+	if err != nil {
+		return nil, err
+	}
 	var good atomic.Pointer[T]
 	var failing atomic.Bool
-	first, err := load()
 	good.Store(first)
 	return func() *T {
 		fresh, err := load()
+		wasFailing := failing.Swap(err != nil)
 		if err == nil {
 			good.Store(fresh)
-		}
-		if !failing.Swap(err != nil) && err != nil {
-			c.Log.Error("keeping the last good certificate", "error", err)
+		} else if !wasFailing {
+			log.Error("keeping the last good certificate", "error", err)
 		}
 		return good.Load()
-	}, err
+	}, nil
 }
 
 func readKeyPair(certFile, keyFile string) (*tls.Certificate, error) {
-	certPEM, certErr := readPEM(certFile)
-	keyPEM, keyErr := readPEM(keyFile)
+	certPEM, certErr := readText(certFile)
+	keyPEM, keyErr := readText(keyFile)
 	if err := errors.Join(certErr, keyErr); err != nil {
 		return nil, err
 	}
@@ -91,7 +93,7 @@ func readKeyPair(certFile, keyFile string) (*tls.Certificate, error) {
 }
 
 func readCAs(file string) (*x509.CertPool, error) {
-	pem, err := readPEM(file)
+	pem, err := readText(file)
 	if err != nil {
 		return nil, err
 	}
@@ -100,9 +102,4 @@ func readCAs(file string) (*x509.CertPool, error) {
 		return nil, fmt.Errorf("%s holds no PEM certificate", file)
 	}
 	return pool, nil
-}
-
-func readPEM(file string) ([]byte, error) {
-	data, err := os.ReadFile(file)
-	return bytes.TrimPrefix(data, []byte("\uFEFF")), err
 }

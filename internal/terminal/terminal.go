@@ -35,21 +35,19 @@ const (
 	Yellow Style = "33"
 )
 
-// Colour says whether to paint.
-type Colour bool
-
-// Paint returns s in a style, or as it is.
-func (c Colour) Paint(style Style, s string) string {
-	if !c {
-		return s
-	}
-	return "\x1b[" + string(style) + "m" + s + "\x1b[0m"
-}
-
 // A Page is a report being put together.
 type Page struct {
 	strings.Builder
-	Colour
+	// Colour says whether to paint.
+	Colour bool
+}
+
+// Paint returns s in a style, or as it is on a page without colour.
+func (p *Page) Paint(style Style, s string) string {
+	if !p.Colour {
+		return s
+	}
+	return "\x1b[" + string(style) + "m" + s + "\x1b[0m"
 }
 
 // Line adds a line.

@@ -12,8 +12,8 @@ func TestTextIsMadeSafeAndReadable(t *testing.T) {
 		{Count(1, "test"), "1 test"},
 		{Count(100_000, "test"), "100,000 tests"},
 		{Number(1_234_567), "1,234,567"},
-		{Colour(true).Paint(Red, "a"), "\x1b[31ma\x1b[0m"},
-		{Colour(false).Paint(Red, "a"), "a"},
+		{(&Page{Colour: true}).Paint(Red, "a"), "\x1b[31ma\x1b[0m"},
+		{new(Page).Paint(Red, "a"), "a"},
 	} {
 		if c[0] != c[1] {
 			t.Errorf("got %q, want %q", c[0], c[1])

@@ -1,7 +1,6 @@
 package main
 
 import (
-	"encoding/json"
 	"io"
 
 	"github.com/spf13/cobra"
@@ -12,11 +11,6 @@ import (
 	"extauthz/pkg/limit"
 	"extauthz/pkg/rules"
 )
-
-// toolCommands are the commands for trying rules before they ship.
-func toolCommands() []*cobra.Command {
-	return []*cobra.Command{explainCommand(), testCommand(), replayCommand(), schemaCommand()}
-}
 
 // trialFlags are the flags of a command that tries rules and prints a report.
 type trialFlags struct {
@@ -42,17 +36,13 @@ func (t *trialFlags) load() (*rules.Set, *limit.Hasher, error) {
 	return set, hasher, err
 }
 
-// A trialReport is JSON, or text for people.
-type trialReport interface {
-	WriteText(w io.Writer, colour bool) error
-}
-
-func (t *trialFlags) print(w io.Writer, report trialReport) error {
-	if !t.json {
-		return report.WriteText(w, terminal.WantsColour(w))
+// print writes a report as JSON, or as text for people.
+func (t *trialFlags) print(w io.Writer, report interface{ WriteText(*terminal.Page) }) error {
+	if t.json {
+		return printJSON(w, report)
 	}
-	encoder := json.NewEncoder(w)
-	encoder.SetIndent("", "  ")
-	encoder.SetEscapeHTML(false)
-	return encoder.Encode(report)
+	page := &terminal.Page{Colour: terminal.WantsColour(w)}
+	report.WriteText(page)
+	_, err := io.WriteString(w, page.String())
+	return err
 }

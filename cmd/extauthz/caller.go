@@ -2,7 +2,6 @@ package main
 
 import (
 	"cmp"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"net/http"
@@ -13,11 +12,6 @@ import (
 	"extauthz/internal/admin"
 	"extauthz/internal/sidecar"
 )
-
-// adminCommands are the commands that act on a running sidecar.
-func adminCommands() []*cobra.Command {
-	return []*cobra.Command{usageCommand(), resetCommand(), banCommand(), unbanCommand()}
-}
 
 const callerHelp = `
 
@@ -50,7 +44,7 @@ func (c *callerCall) attach(command *cobra.Command) *cobra.Command {
 	f := command.Flags()
 	f.SortFlags = false
 	f.StringVar(&c.target.ID, "id", "", "the caller's `ID`, in place of its key")
-	f.StringVar(&c.admin, "admin", cmp.Or(os.Getenv("EXTAUTHZ_ADMIN"), "127.0.0.1:9193"), "`ADDR` of a sidecar's admin listener, or EXTAUTHZ_ADMIN")
+	f.StringVar(&c.admin, "admin", cmp.Or(os.Getenv("EXTAUTHZ_ADMIN"), defaultAdmin), "`ADDR` of a sidecar's admin listener, or EXTAUTHZ_ADMIN")
 	f.StringVar(&c.tokenFile, "admin-token-file", os.Getenv("EXTAUTHZ_ADMIN_TOKEN_FILE"), "`FILE` holding the admin token, or EXTAUTHZ_ADMIN_TOKEN_FILE")
 	f.BoolVar(&c.json, "json", false, "print the API's answer")
 	return command
@@ -62,26 +56,22 @@ func (c *callerCall) run(command *cobra.Command, args []string) error {
 	if command.Flags().Changed("id") && c.target.ID == "" {
 		return usageError{errors.New("--id is empty")}
 	}
-	client := admin.Client{Address: c.admin}
-	if c.tokenFile != "" {
-		var err error
-		if client.Token, err = sidecar.ReadSecret(c.tokenFile); err != nil {
-			return fmt.Errorf("--admin-token-file: %w", err)
-		}
+	token, err := sidecar.ReadAdminToken(c.tokenFile)
+	if err != nil {
+		return err
 	}
-	standing, err := client.Call(command.Context(), command.Name(), c.target)
+	standing, err := admin.Client{Address: c.admin, Token: token}.Call(command.Context(), command.Name(), c.target)
 	if err != nil {
 		return inCommandTerms(err)
 	}
 	if c.json {
-		encoder := json.NewEncoder(command.OutOrStdout())
-		encoder.SetIndent("", "  ")
-		return encoder.Encode(standing)
+		return printJSON(command.OutOrStdout(), standing)
 	}
 	_, err = fmt.Fprint(command.OutOrStdout(), c.done, standing)
 	return err
 }
 
+// inCommandTerms turns a refusal by the API into wrong usage, or says which flag mends it.
 func inCommandTerms(err error) error {
 	switch refusal, refused := errors.AsType[*admin.Error](err); {
 	case refused && refusal.Status == http.StatusBadRequest:
