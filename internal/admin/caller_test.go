@@ -112,7 +112,11 @@ func TestMistakesAreNamedAndChangeNothing(t *testing.T) {
 }
 
 func TestABodySavedWithAByteOrderMarkIsRead(t *testing.T) {
-	newFixture(t, someRules, "").want("usage", "\uFEFF{\r\n\"rule\": \"everyone\"\r\n}\r\n", `"used":0`)
+	const body = "{\r\n\"rule\": \"everyone\"\r\n}\r\n"
+	utf16 := "\xff\xfe" + strings.Join(strings.Split(body, ""), "\x00") + "\x00"
+	for _, saved := range []string{"\uFEFF" + body, utf16} {
+		newFixture(t, someRules, "").want("usage", saved, `"used":0`)
+	}
 }
 
 func TestStandingAsText(t *testing.T) {

@@ -1,12 +1,14 @@
 package admin
 
 import (
-	"bufio"
 	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
 	"net/http"
+
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
 )
 
 // maxBody leaves room to explain a request with a body of several megabytes.
@@ -55,11 +57,7 @@ func post[In, Out any](f func(*http.Request, In) (Out, error)) http.HandlerFunc 
 }
 
 func readJSON(body io.Reader, value any) error {
-	text := bufio.NewReader(body)
-	if first, _, _ := text.ReadRune(); first != '\uFEFF' {
-		_ = text.UnreadRune() // if nothing was read, decoding says so
-	}
-	decoder := json.NewDecoder(text)
+	decoder := json.NewDecoder(transform.NewReader(body, unicode.BOMOverride(transform.Nop)))
 	decoder.DisallowUnknownFields()
 	err := decoder.Decode(value)
 	if err == nil && decoder.More() {

@@ -1,10 +1,12 @@
 package sidecar
 
 import (
-	"bytes"
 	"fmt"
 	"os"
 	"strings"
+
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
 
 	"extauthz/pkg/limit"
 )
@@ -52,8 +54,12 @@ func readSecret(path string) (string, error) {
 	return secret, nil
 }
 
-// readText reads a file, less its byte order mark.
+// readText reads a file by its byte order mark, if it has one. PowerShell's > writes UTF-16.
 func readText(path string) ([]byte, error) {
 	data, err := os.ReadFile(path)
-	return bytes.TrimPrefix(data, []byte("\uFEFF")), err
+	if err != nil {
+		return nil, err
+	}
+	data, _, err = transform.Bytes(unicode.BOMOverride(transform.Nop), data)
+	return data, err
 }
