@@ -3,9 +3,6 @@ package explain
 
 import (
 	"context"
-	"fmt"
-	"slices"
-	"strings"
 	"time"
 
 	"extauthz/internal/engine"
@@ -52,25 +49,27 @@ func Explain(set *rules.Set, hasher *limit.Hasher, r *rules.Request) (*Report, e
 	if err != nil {
 		return nil, err
 	}
+	r, tokens := watchTokens(r)
 	var answer engine.Answer
 	if err := engine.New(set, limiter, hasher).Check(context.Background(), r, &answer); err != nil {
 		return nil, err
 	}
 
 	explanation := set.Explain(r, hasher)
-	report := &Report{Request: explanation.Request, Rules: make([]Rule, len(explanation.Rules)), Answer: AnswerOf(&answer)}
+	report := &Report{Request: explanation.Request, Rules: make([]Rule, len(explanation.Rules)), Answer: answerOf(&answer)}
 	for i, e := range explanation.Rules {
 		report.Rules[i] = Rule{RuleExplanation: e, Definition: e.Rule.Summary()}
 	}
 	for _, result := range answer.Results {
 		report.Rules[result.Rule.Index].Verdict = result.Verdict.String()
 	}
-	report.addNotes(set, r)
+	report.noteAddress(set)
+	report.noteTokens(set, r, tokens)
 	return report, nil
 }
 
-// AnswerOf copies from an engine's answer what the client is told.
-func AnswerOf(a *engine.Answer) Answer {
+// answerOf copies from an engine's answer what the client is told.
+func answerOf(a *engine.Answer) Answer {
 	answer := Answer{Status: a.Status, Headers: []string{}, Body: a.Body}
 	if a.Refusal != nil {
 		answer.Rule = a.Refusal.Rule.Name
@@ -79,28 +78,4 @@ func AnswerOf(a *engine.Answer) Answer {
 		answer.Headers = append(answer.Headers, h.Name+": "+h.Value)
 	}
 	return answer
-}
-
-func (r *Report) addNotes(set *rules.Set, request *rules.Request) {
-	if header := set.ClientIPHeader(); r.Request.IP == "" && header != "" {
-		r.Notes = append(r.Notes, fmt.Sprintf("The rules read ip from the %s header, which holds no address here.", header))
-	}
-	bearer := slices.IndexFunc(request.Headers, func(h rules.Header) bool {
-		return h.Name == "authorization" && strings.HasPrefix(strings.ToLower(h.Value), "bearer ")
-	})
-	if bearer < 0 || request.Claims != nil || !r.readsClaims() {
-		return
-	}
-	if len(set.Issuers()) == 0 || request.Verify == nil {
-		r.Notes = append(r.Notes, "The bearer token gives no claims here: without a `jwt:` section they come from Envoy. "+
-			"To try claims, send `jwt:` in a rule test.")
-	} else if claims, err := request.Verify(strings.TrimSpace(request.Headers[bearer].Value[len("bearer "):])); claims == nil && err == nil {
-		r.Notes = append(r.Notes, "The bearer token gives no claims: its signature, issuer, audience or lifetime fails the `jwt:` section.")
-	}
-}
-
-func (r *Report) readsClaims() bool {
-	return slices.ContainsFunc(r.Rules, func(rule Rule) bool {
-		return slices.ContainsFunc(rule.Rule.Attributes(), func(name string) bool { return strings.HasPrefix(name, "jwt.") })
-	})
 }

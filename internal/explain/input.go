@@ -63,12 +63,18 @@ func (in Input) Request() (*rules.Request, error) {
 		return nil, &InputError{Field: "url", error: err}
 	}
 	r.Peer, r.Host, r.Path = peer.String(), origin.Host, path
+	if err := setHeaders(r, in.Headers, impliedHeaders(origin, in.Body)); err != nil {
+		return nil, err
+	}
+	return r, nil
+}
 
-	implied := impliedHeaders(origin, in.Body)
-	for i, line := range in.Headers {
+// setHeaders gives a request the headers in lines, then the implied ones that no line names.
+func setHeaders(r *rules.Request, lines []string, implied []rules.Header) error {
+	for i, line := range lines {
 		h, sent, err := parseHeader(line)
 		if err != nil {
-			return nil, &InputError{"headers", i, err}
+			return &InputError{Field: "headers", Index: i, error: err}
 		}
 		implied = slices.DeleteFunc(implied, func(other rules.Header) bool { return other.Name == h.Name })
 		if sent && h.Name == "host" {
@@ -78,8 +84,10 @@ func (in Input) Request() (*rules.Request, error) {
 		}
 	}
 	r.Headers = append(r.Headers, implied...)
-	return r, nil
+	return nil
 }
+
+var defaultPorts = map[string]string{"http": ":80", "https": ":443"}
 
 // splitURL leaves the path and query as typed, since their spelling is what rules are tried against.
 func splitURL(raw string) (origin *url.URL, path string, err error) {
@@ -102,10 +110,10 @@ func splitURL(raw string) (origin *url.URL, path string, err error) {
 		authority, path = rest[:i], rest[i:]
 	}
 	origin, err = url.Parse(scheme + "://" + authority)
-	if err != nil || origin.Hostname() == "" || origin.Scheme != "http" && origin.Scheme != "https" {
+	if err != nil || origin.Hostname() == "" || defaultPorts[origin.Scheme] == "" {
 		return nil, "", fmt.Errorf("%.80q is not an HTTP URL; %s", raw, example)
 	}
-	origin.Host = strings.TrimSuffix(origin.Host, map[string]string{"http": ":80", "https": ":443"}[origin.Scheme])
+	origin.Host = strings.TrimSuffix(origin.Host, defaultPorts[origin.Scheme])
 	return origin, "/" + strings.TrimPrefix(path, "/"), nil
 }
 
@@ -124,10 +132,12 @@ func impliedHeaders(origin *url.URL, body string) []rules.Header {
 	return headers
 }
 
+// parseHeader reads one of [Input.Headers]. sent is false for "Name:".
 func parseHeader(line string) (h rules.Header, sent bool, err error) {
 	name, value, found := strings.Cut(line, ":")
 	value = strings.Trim(value, " \t\r\n")
-	if sent = value != ""; !found {
+	sent = value != ""
+	if !found {
 		name, found = strings.CutSuffix(strings.TrimSpace(line), ";")
 		sent = true
 	}
