@@ -55,7 +55,8 @@ func open(source Source, p *parser) (*file, error) {
 			return nil, fmt.Errorf("%s: %w", source.Name, err)
 		}
 	}
-	f := &file{name: source.Name, lines: bufio.NewReaderSize(transform.NewReader(plain, unicode.BOMOverride(transform.Nop)), longestLine)}
+	plain = transform.NewReader(plain, unicode.BOMOverride(transform.Nop))
+	f := &file{name: source.Name, lines: bufio.NewReaderSize(plain, longestLine)}
 	switch err := f.advance(p); {
 	case err != nil:
 		return nil, err
@@ -70,32 +71,46 @@ func open(source Source, p *parser) (*file, error) {
 
 // advance sets head to the next entry.
 func (f *file) advance(p *parser) error {
-	for f.head = nil; f.head == nil; {
-		f.line++
-		line, err := f.lines.ReadSlice('\n')
-		if errors.Is(err, bufio.ErrBufferFull) {
-			f.skip(line, errTooLong)
-			for line = nil; errors.Is(err, bufio.ErrBufferFull); {
-				_, err = f.lines.ReadSlice('\n')
-			}
-		}
-		if err != nil && !errors.Is(err, io.EOF) {
+	f.head = nil
+	for f.head == nil {
+		line, err := f.readLine()
+		if errors.Is(err, io.EOF) {
+			return nil
+		} else if err != nil {
 			return fmt.Errorf("%s:%d: the log cannot be read to its end: %w", f.name, f.line, err)
 		}
-		if line = bytes.TrimSpace(line); len(line) > 0 {
-			var problem error
-			if f.head, problem = p.parse(string(line)); problem != nil {
-				f.skip(line, problem)
-			}
-		} else if err != nil {
-			break
+		if f.head, err = p.parse(string(line)); err != nil {
+			f.skip(line, err)
 		}
 	}
 	return nil
 }
 
+// readLine returns the next line that is neither blank nor too long. The last needs no line break.
+func (f *file) readLine() ([]byte, error) {
+	for {
+		f.line++
+		line, err := f.lines.ReadSlice('\n')
+		if errors.Is(err, bufio.ErrBufferFull) {
+			f.skip(line, errTooLong)
+			line = nil
+		}
+		for errors.Is(err, bufio.ErrBufferFull) {
+			_, err = f.lines.ReadSlice('\n')
+		}
+		line = bytes.TrimSpace(line)
+		if len(line) > 0 && errors.Is(err, io.EOF) {
+			return line, nil
+		}
+		if len(line) > 0 || err != nil {
+			return line, err
+		}
+	}
+}
+
 func (f *file) skip(line []byte, why error) {
-	if f.skipped++; f.firstSkip == nil {
+	f.skipped++
+	if f.firstSkip == nil {
 		f.firstSkip = &Skip{f.name, f.line, why.Error(), terminal.Safe(string(line))}
 	}
 }

@@ -9,36 +9,36 @@ import (
 	"github.com/valyala/fastjson"
 )
 
-// A slot is a place for one of a JSON line's values.
+// A slot is a place for one of a JSON line's values. Each "other" is second best to the one before it.
 type slot uint8
 
 const (
-	unused slot = iota
-	startTime
-	otherTime
-	method
-	path
-	authority
-	otherHost
-	peer
-	otherPeer
-	forwarded
-	status
-	duration
-	header
+	noSlot slot = iota
+	timeSlot
+	otherTimeSlot
+	methodSlot
+	pathSlot
+	hostSlot
+	otherHostSlot
+	peerSlot
+	otherPeerSlot
+	forwardedSlot
+	statusSlot
+	durationSlot
+	headerSlot
 	slots
 )
 
 // slotsByKey has Istio's names, Envoy Gateway's, and those that people most often give Envoy's
 // operators, all with dashes. Any other key stands for the header of its name.
 var slotsByKey = map[string]slot{
-	"start-time": startTime, "timestamp": otherTime, "@timestamp": otherTime, "time": otherTime,
-	"method": method, ":method": method, "request-method": method,
-	"path": path, ":path": path, "x-envoy-origin-path": path, "x-envoy-original-path": path, "request-path": path,
-	"authority": authority, ":authority": authority, "host": otherHost,
-	"downstream-remote-address": peer, "downstream-remote-address-without-port": peer,
-	"downstream-direct-remote-address": otherPeer, "remote-address": otherPeer, "remote-addr": otherPeer,
-	"x-forwarded-for": forwarded, "response-code": status, "status": status, "duration": duration,
+	"start-time": timeSlot, "timestamp": otherTimeSlot, "@timestamp": otherTimeSlot, "time": otherTimeSlot,
+	"method": methodSlot, ":method": methodSlot, "request-method": methodSlot,
+	"path": pathSlot, ":path": pathSlot, "request-path": pathSlot, "x-envoy-origin-path": pathSlot, "x-envoy-original-path": pathSlot,
+	"authority": hostSlot, ":authority": hostSlot, "host": otherHostSlot,
+	"downstream-remote-address": peerSlot, "downstream-remote-address-without-port": peerSlot,
+	"downstream-direct-remote-address": otherPeerSlot, "remote-address": otherPeerSlot, "remote-addr": otherPeerSlot,
+	"x-forwarded-for": forwardedSlot, "response-code": statusSlot, "status": statusSlot, "duration": durationSlot,
 }
 
 type jsonKey struct {
@@ -60,8 +60,8 @@ func (p *parser) meaningOf(raw []byte) jsonKey {
 		name = "x-request-id"
 	}
 	key.slot = slotsByKey[name]
-	if i := slices.IndexFunc(p.headers, func(h string) bool { return dashed(h) == name }); key.slot == unused && i >= 0 {
-		key = jsonKey{header, p.headers[i]}
+	if i := slices.IndexFunc(p.headers, func(h string) bool { return dashed(h) == name }); key.slot == noSlot && i >= 0 {
+		key = jsonKey{headerSlot, p.headers[i]}
 	}
 	if len(p.jsonKeys) < mostKeys {
 		p.jsonKeys[string(raw)] = key
@@ -78,34 +78,33 @@ func (p *parser) parseJSON(e *Entry, line string) error {
 	var logged [slots]bool
 	parsed.GetObject().Visit(func(raw []byte, v *fastjson.Value) {
 		switch key := p.meaningOf(raw); key.slot {
-		case unused:
-		case header:
+		case noSlot:
+		case headerSlot:
 			p.setHeader(e, key.header, textOf(v))
 		default:
 			values[key.slot], logged[key.slot] = value(textOf(v)), true
 		}
 	})
-	if !logged[method] || !logged[path] {
+	if !logged[methodSlot] || !logged[pathSlot] {
 		return errFormat
 	}
-	if e.Time, err = parseTime(cmp.Or(values[startTime], values[otherTime])); err != nil {
+	if e.Time, err = parseTime(cmp.Or(values[timeSlot], values[otherTimeSlot])); err != nil {
 		return err
 	}
-	e.Method, e.Path = values[method], values[path]
-	if e.Host = values[otherHost]; logged[authority] {
-		e.Host = values[authority]
+	e.Method, e.Path = values[methodSlot], values[pathSlot]
+	if logged[hostSlot] {
+		e.Host, e.Logged = values[hostSlot], e.Logged|Host
+	} else if logged[otherHostSlot] {
+		e.Host, e.Logged = values[otherHostSlot], e.Logged|Host
 	}
-	if logged[authority] || logged[otherHost] {
-		e.Logged |= Host
-	}
-	if e.Status, err = strconv.Atoi(values[status]); err == nil {
+	if e.Status, err = strconv.Atoi(values[statusSlot]); err == nil {
 		e.Logged |= Status
 	}
-	e.Duration, _ = strconv.ParseInt(values[duration], 10, 64) // zero will do for none
-	e.setPeer(values[peer])
-	e.setPeer(values[otherPeer])
-	if logged[forwarded] {
-		p.setForwarded(e, values[forwarded])
+	e.Duration, _ = strconv.ParseInt(values[durationSlot], 10, 64) // zero will do for none
+	e.setPeer(values[peerSlot])
+	e.setPeer(values[otherPeerSlot])
+	if logged[forwardedSlot] {
+		p.setForwarded(e, values[forwardedSlot])
 	}
 	return nil
 }

@@ -47,7 +47,7 @@ func (r *Reader) queue(f *file) {
 // Next returns the next entry, or io.EOF. One that was logged over a minute or 100,000 lines
 // out of order comes late, so its time is before the last one's.
 func (r *Reader) Next() (*Entry, error) {
-	for r.heads.Len() > 0 && r.held.Len() < mostHeld && !r.held.Due(r.latest-holdMillis) {
+	for r.heads.Len() > 0 && !r.heldEnough() {
 		_, f := r.heads.Pop()
 		r.latest = f.head.Time
 		r.held.Push(f.head.Time, f.head)
@@ -63,10 +63,16 @@ func (r *Reader) Next() (*Entry, error) {
 	return e, nil
 }
 
+// heldEnough reports whether the earliest entry is to wait no longer.
+func (r *Reader) heldEnough() bool {
+	return r.held.Len() >= mostHeld || r.held.Due(r.latest-holdMillis)
+}
+
 // Skipped counts the lines so far that gave no request, blank ones aside, and returns the first or nil.
 func (r *Reader) Skipped() (count int64, first *Skip) {
 	for _, f := range r.files {
-		if count += f.skipped; first == nil {
+		count += f.skipped
+		if first == nil {
 			first = f.firstSkip
 		}
 	}

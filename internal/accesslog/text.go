@@ -1,10 +1,8 @@
 package accesslog
 
 import (
-	"net/netip"
 	"strconv"
 	"strings"
-	"time"
 )
 
 // parseText reads a line that was cut at the `] "` between its time and its request.
@@ -42,54 +40,57 @@ func (p *parser) parseText(e *Entry, before, rest string) error {
 
 func isDigit(c byte) bool { return '0' <= c && c <= '9' }
 
-func parseTime(stamp string) (int64, error) {
-	t, err := time.Parse(time.RFC3339, stamp)
-	if err != nil {
-		t, err = time.Parse("2006-01-02T15:04:05Z0700", stamp) // strftime's %z
-	}
-	if err != nil {
-		return 0, errTime
-	}
-	return t.UnixMilli(), nil
-}
-
 // parseEnvoy reads what follows the status in Envoy's format and in Istio's, which adds to it:
 //
 //	FLAGS ... RECEIVED SENT DURATION SERVICE_TIME "FORWARDED" "AGENT" "ID" "AUTHORITY" "UPSTREAM" [CLUSTER LOCAL LOCAL PEER ...]
 func (p *parser) parseEnvoy(e *Entry, rest string) error {
-	for found := false; !found; {
-		var before string
-		if before, rest, found = strings.Cut(rest, ` "`); !found {
+	for {
+		// Istio quotes a failure's reason too, so the first quote may not be FORWARDED's.
+		before, after, found := strings.Cut(rest, ` "`)
+		if !found {
 			return errFormat
 		}
-		e.Duration, found = durationBefore(before)
+		if duration, found := durationBefore(before); found {
+			e.Duration = duration
+			return p.parseEnvoyQuoted(e, after)
+		}
+		rest = after
 	}
+}
+
+// parseEnvoyQuoted reads from just inside FORWARDED's opening quote.
+func (p *parser) parseEnvoyQuoted(e *Entry, rest string) error {
+	const separator = `" "`
 	end := strings.LastIndexByte(rest, '"')
 	if end < 0 {
 		return errFormat
 	}
-	const separator = `" "`
-	quoted := make([]string, 0, 8)
+	quoted := make([]string, 0, 8) // on the stack, as strings.Split's would not be
 	for field := range strings.SplitSeq(rest[:end], separator) {
 		quoted = append(quoted, field)
 	}
-	if len(quoted) < 5 {
+	n := len(quoted)
+	if n < 5 {
 		return errFormat
 	}
+	forwarded, agent, id, authority := quoted[0], quoted[1], quoted[2], quoted[3]
 	// Envoy escapes no quotes. More than five fields are additions to the format if the request id
 	// is in its place, and otherwise parts of the user agent.
-	agent, after := quoted[1], quoted[2:]
-	if id := after[0]; len(after) > 3 && id != "-" && strings.Count(id, "-") != 4 {
-		agent, after = strings.Join(quoted[1:len(quoted)-3], separator), quoted[len(quoted)-3:]
+	if n > 5 && !isRequestID(id) {
+		agent, id, authority = strings.Join(quoted[1:n-3], separator), quoted[n-3], quoted[n-2]
 	}
-	e.Host, e.Logged = value(after[1]), e.Logged|Host
-	_, tail, _ := strings.Cut(rest[max(end-len(quoted[len(quoted)-1]), 0):], `" `)
-	e.setPeer(field(tail, 3))
-	p.setForwarded(e, quoted[0])
+	_, istioFields, _ := strings.Cut(rest[end-len(quoted[n-1]):], `" `)
+
+	e.Host, e.Logged = value(authority), e.Logged|Host
+	e.setPeer(field(istioFields, 3))
+	p.setForwarded(e, forwarded)
 	p.setHeader(e, "user-agent", agent)
-	p.setHeader(e, "x-request-id", after[0])
+	p.setHeader(e, "x-request-id", id)
 	return nil
 }
+
+// isRequestID reports whether s has the dashes of a UUID, or of nothing.
+func isRequestID(s string) bool { return s == "-" || strings.Count(s, "-") == 4 }
 
 // durationBefore reads "... RECEIVED SENT DURATION SERVICE_TIME".
 func durationBefore(s string) (int64, bool) {
@@ -113,67 +114,5 @@ func field(s string, n int) string {
 		_, s, _ = strings.Cut(s, " ")
 	}
 	s, _, _ = strings.Cut(s, " ")
-	return s
-}
-
-// parseCombined reads the rest of this format, where nginx's default adds the last field:
-//
-//	PEER IDENT USER [TIME] "REQUEST" STATUS BYTES ["REFERER" "AGENT" ["FORWARDED"]]
-func (p *parser) parseCombined(e *Entry, before, stamp, rest string) error {
-	if stamp != p.lastStamp {
-		t, err := time.Parse("2/Jan/2006:15:04:05 -0700", stamp)
-		if err != nil {
-			return errTime
-		}
-		p.lastStamp, p.lastTime = stamp, t.UnixMilli()
-	}
-	e.Time, e.Path = p.lastTime, unescape(e.Path)
-	before, _ = cutLast(strings.TrimRight(before, " "))
-	before, _ = cutLast(before)
-	for before != "" && e.Peer == "" { // a user's name may have spaces
-		var peer string
-		before, peer = cutLast(before)
-		e.setPeer(peer)
-	}
-	_, rest, _ = strings.Cut(rest, " ")
-	for _, name := range [...]string{"referer", "user-agent"} {
-		text, after, found := cutQuoted(rest)
-		if !found {
-			return nil
-		}
-		p.setHeader(e, name, text)
-		rest = after
-	}
-	if text, _, found := cutQuoted(rest); found {
-		if _, err := netip.ParseAddr(strings.TrimSpace(text[strings.LastIndexByte(text, ',')+1:])); text == "-" || err == nil {
-			p.setForwarded(e, text)
-		}
-	}
-	return nil
-}
-
-// cutQuoted reads a quoted field in which backslashes escape.
-func cutQuoted(s string) (text, rest string, found bool) {
-	if !strings.HasPrefix(s, `"`) {
-		return "", s, false
-	}
-	for i := 1; i < len(s); i++ {
-		switch s[i] {
-		case '\\':
-			i++
-		case '"':
-			return unescape(s[1:i]), strings.TrimPrefix(s[i+1:], " "), true
-		}
-	}
-	return "", s, false
-}
-
-// unescape undoes Apache's \" and nginx's \x22.
-func unescape(s string) string {
-	if strings.Contains(s, `\`) {
-		if plain, err := strconv.Unquote(`"` + s + `"`); err == nil {
-			return plain
-		}
-	}
 	return s
 }
