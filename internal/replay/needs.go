@@ -15,7 +15,15 @@ type need struct {
 	field accesslog.Fields
 }
 
-func (n need) metBy(logged accesslog.Fields) bool { return logged&n.field != 0 }
+// unmet names the needs that a line with these fields does not meet.
+func unmet(needs []need, logged accesslog.Fields) (names []string) {
+	for _, n := range needs {
+		if logged&n.field == 0 {
+			names = append(names, n.name)
+		}
+	}
+	return names
+}
 
 // A wishList has the headers to ask the logs for.
 type wishList []string

@@ -2,6 +2,7 @@ package replay
 
 import (
 	"maps"
+	"math"
 	"slices"
 	"time"
 
@@ -47,42 +48,58 @@ func (p *peaks) add(now int64, id limit.ID, cost int64) {
 		u = &usage{}
 		u.history, p.callers[id] = u.first[:0], u
 	}
+	u.forget(now - p.window)
+	u.add(hit{now, cost}, p.window/slicesPerWindow+1)
+}
+
+// forget drops the hits at or before a time.
+func (u *usage) forget(until int64) {
 	gone := 0
-	for ; gone < len(u.history) && u.history[gone].time <= now-p.window; gone++ {
+	for gone < len(u.history) && u.history[gone].time <= until {
 		u.used -= u.history[gone].cost
+		gone++
 	}
 	u.history = slices.Delete(u.history, 0, gone)
-	u.used += cost
-	u.peak = max(u.peak, u.used)
+}
 
-	// Merged hits take the later time, so a peak may be overstated a little, but never understated.
-	slice := p.window/slicesPerWindow + 1
-	if last := len(u.history) - 1; last >= 0 && (u.history[last].time == now || last >= slicesPerWindow && u.history[last].time/slice == now/slice) {
-		u.history[last] = hit{now, u.history[last].cost + cost}
-	} else {
-		u.history = append(u.history, hit{now, cost})
+// add merges the hits of one instant and, once the history is full, those of one slice of time.
+// Merged hits take the later time, so a peak may be overstated a little, but never understated.
+func (u *usage) add(h hit, slice int64) {
+	u.used += h.cost
+	u.peak = max(u.peak, u.used)
+	if n := len(u.history); n > 0 {
+		last, full := &u.history[n-1], n > slicesPerWindow
+		if last.time == h.time || full && last.time/slice == h.time/slice {
+			*last = hit{h.time, last.cost + h.cost}
+			return
+		}
 	}
+	u.history = append(u.history, h)
 }
 
 // fold moves to the histogram the callers last seen at or before a time.
 func (p *peaks) fold(seen int64) {
-	maps.DeleteFunc(p.callers, func(_ limit.ID, u *usage) bool {
-		idle := u.history[len(u.history)-1].time <= seen
-		if idle {
-			unit := int64(1)
-			for u.peak/unit >= 1000 {
-				unit *= 10
-			}
-			p.histogram[(u.peak+unit-1)/unit*unit]++
+	for id, u := range p.callers {
+		if u.history[len(u.history)-1].time <= seen {
+			p.histogram[roundUp(u.peak)]++
 			p.highest = max(p.highest, u.peak)
+			delete(p.callers, id)
 		}
-		return idle
-	})
+	}
 	p.foldAt = max(p.room, 2*len(p.callers))
 }
 
+// roundUp keeps three digits.
+func roundUp(n int64) int64 {
+	unit := int64(1)
+	for n/unit >= 1000 {
+		unit *= 10
+	}
+	return (n + unit - 1) / unit * unit
+}
+
 func (p *peaks) finish() Peak {
-	p.fold(int64(limit.Never))
+	p.fold(math.MaxInt64)
 	peak := Peak{Highest: p.highest}
 	for _, count := range p.histogram {
 		peak.Callers += count

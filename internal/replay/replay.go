@@ -6,7 +6,6 @@ import (
 	"context"
 	"errors"
 	"io"
-	"slices"
 	"time"
 
 	"golang.org/x/sync/errgroup"
@@ -37,10 +36,7 @@ func Run(ctx context.Context, set *rules.Set, hasher *limit.Hasher, logs []acces
 
 	batches := make(chan []*accesslog.Entry, 8)
 	group, ctx := errgroup.WithContext(ctx)
-	group.Go(func() error {
-		defer close(batches)
-		return read(ctx, reader, batches)
-	})
+	group.Go(func() error { return read(ctx, reader, batches) })
 	group.Go(func() error { return r.judgeAll(batches) })
 	if err := group.Wait(); err != nil {
 		return nil, err
@@ -49,17 +45,13 @@ func Run(ctx context.Context, set *rules.Set, hasher *limit.Hasher, logs []acces
 	return r.finish(), nil
 }
 
+// read runs beside the judging, so that a second core does the parsing.
 func read(ctx context.Context, reader *accesslog.Reader, batches chan<- []*accesslog.Entry) error {
-	for more := true; more; {
-		batch := make([]*accesslog.Entry, 0, 512)
-		for len(batch) < cap(batch) {
-			e, err := reader.Next()
-			if more = !errors.Is(err, io.EOF); !more {
-				break
-			} else if err != nil {
-				return err
-			}
-			batch = append(batch, e)
+	defer close(batches)
+	for {
+		batch, err := readBatch(reader)
+		if len(batch) == 0 {
+			return err
 		}
 		select {
 		case batches <- batch:
@@ -67,7 +59,21 @@ func read(ctx context.Context, reader *accesslog.Reader, batches chan<- []*acces
 			return ctx.Err()
 		}
 	}
-	return nil
+}
+
+// readBatch returns no entries at the end, or with an error.
+func readBatch(reader *accesslog.Reader) ([]*accesslog.Entry, error) {
+	batch := make([]*accesslog.Entry, 0, 512)
+	for len(batch) < cap(batch) {
+		e, err := reader.Next()
+		if errors.Is(err, io.EOF) {
+			break
+		} else if err != nil {
+			return nil, err
+		}
+		batch = append(batch, e)
+	}
+	return batch, nil
 }
 
 // A run is a replay under way.
@@ -103,9 +109,7 @@ type response struct {
 func (r *run) viewOf(logged accesslog.Fields) *view {
 	v := r.views[logged]
 	if v == nil {
-		able := r.set.Only(func(rule *rules.Rule) bool {
-			return !slices.ContainsFunc(r.tallies[rule.Index].needs, func(n need) bool { return !n.metBy(logged) })
-		})
+		able := r.set.Only(func(rule *rules.Rule) bool { return len(unmet(r.tallies[rule.Index].needs, logged)) == 0 })
 		v = &view{engine: engine.New(able, r.limiter, r.hasher)}
 		r.views[logged] = v
 	}
@@ -153,8 +157,13 @@ func (r *run) judge(e *accesslog.Entry) error {
 	if a.Ticket != "" {
 		r.pending.Push(r.now+e.Duration, response{v.engine, a.Ticket, engine.Response{Status: e.Status, Headers: e.Headers}})
 	}
-
 	v.requests++
+	r.count(e, a)
+	return nil
+}
+
+// count adds one request and its answer to the totals, and to the tally of each rule that had a say.
+func (r *run) count(e *accesslog.Entry, a *engine.Answer) {
 	r.report.Requests++
 	if a.Refusal != nil {
 		r.report.Denied++
@@ -169,7 +178,6 @@ func (r *run) judge(e *accesslog.Entry) error {
 	for i := range a.Match.Charges {
 		r.tallies[a.Match.Hits[i].Rule.Index].ask(r.now, &a.Match.Charges[i], e)
 	}
-	return nil
 }
 
 func (r *run) finish() *Report {

@@ -111,6 +111,7 @@ func TestResponsesSettleWhenTheyEnd(t *testing.T) {
 		{logins, `"response_code":0`, 3, 5},
 		{logins, `"response_code":200,"duration":2500`, 1, 0}, // the third finds two in flight
 		{tokens, `"response_code":200,"x_used":"15"`, 2, 75},
+		{tokens, `"response_code":200,"x_used":" 15 "`, 2, 75},
 		{tokens, `"response_code":200`, 0, 0}, // not replayed
 	} {
 		log := ""

@@ -60,16 +60,8 @@ func (t *tally) count(a *engine.Answer, r *engine.Result) (denied bool) {
 
 // ask adds a request to what its caller asked for, whether or not it was allowed.
 func (t *tally) ask(now int64, c *limit.Charge, e *accesslog.Entry) {
-	cost, after := c.Cost, &t.rule.AfterResponse
-	for _, h := range e.Headers {
-		if h.Name != after.CostHeader {
-			continue
-		}
-		if n, err := strconv.ParseInt(h.Value, 10, 64); err == nil && 0 <= n && n <= limit.MaxCount {
-			cost = n
-		}
-	}
-	if cost == 0 || e.Status != 0 && !after.Counts(e.Status) {
+	cost := t.finalCost(c.Cost, e)
+	if cost == 0 {
 		return
 	}
 	for _, p := range t.peaks {
@@ -79,15 +71,27 @@ func (t *tally) ask(now int64, c *limit.Charge, e *accesslog.Entry) {
 	}
 }
 
-// noteLacks accounts for the requests whose lines recorded only these fields.
-func (t *tally) noteLacks(logged accesslog.Fields, requests int64) {
-	before := len(t.report.Lacks)
-	for _, n := range t.needs {
-		if !n.metBy(logged) {
-			t.report.Lacks = append(t.report.Lacks, n.name)
+// finalCost is what after_response would make of an estimate, had the request been allowed.
+func (t *tally) finalCost(estimate int64, e *accesslog.Entry) int64 {
+	after, cost := &t.rule.AfterResponse, estimate
+	if e.Status != 0 && !after.Counts(e.Status) {
+		return 0
+	}
+	for _, h := range e.Headers {
+		if h.Name != after.CostHeader {
+			continue
+		}
+		if n, err := strconv.ParseInt(strings.TrimSpace(h.Value), 10, 64); err == nil && 0 <= n && n <= limit.MaxCount {
+			cost = n
 		}
 	}
-	if len(t.report.Lacks) > before {
+	return cost
+}
+
+// noteLacks accounts for the requests whose lines recorded only these fields.
+func (t *tally) noteLacks(logged accesslog.Fields, requests int64) {
+	if lacks := unmet(t.needs, logged); len(lacks) > 0 {
+		t.report.Lacks = append(t.report.Lacks, lacks...)
 		t.report.Unjudged += requests
 	}
 }
@@ -98,15 +102,21 @@ func (t *tally) finish(denials []int64) RuleReport {
 	r.Lacks, r.Denials = slices.Compact(r.Lacks), denials
 	parts := len(t.rule.Summary().Key)
 	for _, top := range t.denied.Top(mostDenied) {
-		key := append([]string{}, strings.SplitN(top.Key.key, "\x00", parts)...)
+		key := append([]string{}, strings.SplitN(top.Key.key, "\x00", parts)...) // never null in JSON
 		r.MostDenied = append(r.MostDenied, Caller{key, top.Key.id.String(), int64(top.Count)})
 	}
 	slices.SortFunc(r.MostDenied, func(a, b Caller) int { return cmp.Or(cmp.Compare(b.Denied, a.Denied), slices.Compare(a.Key, b.Key)) })
 	for _, p := range t.peaks {
 		if peak := p.finish(); peak.Callers > 0 {
-			_, peak.Window, _ = strings.Cut(limit.Limit{Window: time.Duration(p.window) * time.Millisecond}.String(), "/")
+			peak.Window = spellWindow(time.Duration(p.window) * time.Millisecond)
 			r.Peaks = append(r.Peaks, peak)
 		}
 	}
 	return r
+}
+
+// spellWindow gives what follows the slash in a limit.
+func spellWindow(window time.Duration) string {
+	_, spelled, _ := strings.Cut(limit.Limit{Window: window}.String(), "/")
+	return spelled
 }
