@@ -83,6 +83,8 @@ func TestMistakesAreNamedAndChangeNothing(t *testing.T) {
 		message    string
 	}{
 		{"reset", `{"rule":"logn","key":["x"]}`, 404, "did you mean login?"},
+		{"reset", `{"rule":"LOGINS","key":["x"]}`, 404, "did you mean login?"},
+		{"reset", `{"rule":"x"}`, 404, `no rule of that name"`},
 		{"reset", `{"rule":"sk-secret-given-first"}`, 404, `no rule of that name"`},
 		{"reset", `{"rule":"login"}`, 400, "one value for each part"},
 		{"reset", `{"rule":"login","key":["nonsense"]}`, 400, "not a value"},

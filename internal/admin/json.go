@@ -28,8 +28,10 @@ func failf(status int, format string, args ...any) error {
 
 // writeError takes an error without a status of its own to be the store's.
 func writeError(w http.ResponseWriter, err error) {
-	e := &Error{Status: http.StatusServiceUnavailable, Message: err.Error()}
-	errors.As(err, &e)
+	e, hasStatus := errors.AsType[*Error](err)
+	if !hasStatus {
+		e = &Error{Status: http.StatusServiceUnavailable, Message: err.Error()}
+	}
 	writeJSON(w, e.Status, e)
 }
 
@@ -43,11 +45,11 @@ func writeJSON(w http.ResponseWriter, status int, value any) {
 func post[In, Out any](f func(*http.Request, In) (Out, error)) http.HandlerFunc {
 	return func(w http.ResponseWriter, r *http.Request) {
 		var in In
-		var out Out
-		err := readJSON(http.MaxBytesReader(w, r.Body, maxBody), &in)
-		if err == nil {
-			out, err = f(r, in)
+		if err := readJSON(http.MaxBytesReader(w, r.Body, maxBody), &in); err != nil {
+			writeError(w, err)
+			return
 		}
+		out, err := f(r, in)
 		if err != nil {
 			writeError(w, err)
 			return

@@ -31,22 +31,25 @@ func (c Caller) table() string {
 	if len(c.Counters) == 0 {
 		return ""
 	}
-	rows := "  LIMIT\tUSED\tREMAINING\tMORE IN\tSTATE\n"
-	for _, n := range c.Counters {
-		state := "-"
-		switch {
-		case n.isFull():
-			state = "full for " + span(n.WaitSeconds)
-		case n.Remaining != nil && *n.Remaining > 0:
-			state = "has room"
-		}
-		rows += fmt.Sprintf("  %s\t%s\t%s\t%s\t%s\n", cmp.Or(n.Limit, "?/"+n.Window), number(n.Used), number(n.Remaining), cmp.Or(span(n.ResetSeconds), "-"), state)
-	}
-	var b strings.Builder
+	var b strings.Builder // which never fails
 	w := tabwriter.NewWriter(&b, 0, 0, 3, ' ', 0)
-	_, _ = w.Write([]byte(rows)) // a Builder never fails
+	row := func(cells ...string) { _, _ = fmt.Fprintln(w, "  "+strings.Join(cells, "\t")) }
+	row("LIMIT", "USED", "REMAINING", "MORE IN", "STATE")
+	for _, n := range c.Counters {
+		row(cmp.Or(n.Limit, "?/"+n.Window), number(n.Used), number(n.Remaining), cmp.Or(span(n.ResetSeconds), "-"), n.state())
+	}
 	_ = w.Flush()
 	return b.String()
+}
+
+func (c Counter) state() string {
+	switch {
+	case c.isFull():
+		return "full for " + span(c.WaitSeconds)
+	case c.Remaining != nil && *c.Remaining > 0:
+		return "has room"
+	}
+	return "-"
 }
 
 func number(n *int64) string {
