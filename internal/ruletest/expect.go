@@ -35,7 +35,7 @@ func (p *parser) expect(n *yaml.Node) (checks []check) {
 	}
 	f := p.fields(n, "`expect`", expectFields...)
 	if f.get("status") != nil {
-		status := p.number(f.get("status"), "`status`", 100, 599)
+		status := p.status(f.get("status"))
 		checks = append(checks, check{want: fmt.Sprint("status ", status), holds: func(a *engine.Answer) bool { return a.Status == status }})
 	}
 	if name, ok := p.scalar(f.get("rule"), "`rule`"); ok {
@@ -78,9 +78,10 @@ func (p *parser) retryCheck(n *yaml.Node, wait string) check {
 	seconds, err := strconv.ParseUint(wait, 10, 32)
 	if err != nil {
 		d, err := rules.ParseDuration(wait)
-		if seconds = uint64(d / time.Second); err != nil || d%time.Second != 0 {
+		if err != nil || d%time.Second != 0 {
 			p.errorf(n, "`retry_after` is %s; write whole seconds, such as `900` or `15m`", text.Quote(wait))
 		}
+		seconds = uint64(d / time.Second)
 	}
 	want := strconv.FormatUint(seconds, 10)
 	return check{want: "retry_after " + want, holds: func(a *engine.Answer) bool { return cmp.Or(headerOf(a, "retry-after"), "0") == want }}
@@ -101,20 +102,17 @@ func headerCheck(name, value string) check {
 }
 
 func bodyCheck(part string) check {
-	c := check{
-		want:  "a body with " + part,
-		holds: func(a *engine.Answer) bool { return strings.Contains(a.Body, part) && (part != "" || a.Body == "") },
-		got: func(a *engine.Answer) string {
-			if a.Body == "" {
-				return "no body"
-			}
-			return "the body " + strings.TrimSpace(a.Body)
-		},
-	}
 	if part == "" {
-		c.want = "no body"
+		return check{want: "no body", holds: func(a *engine.Answer) bool { return a.Body == "" }, got: describeBody}
 	}
-	return c
+	return check{want: "a body with " + part, holds: func(a *engine.Answer) bool { return strings.Contains(a.Body, part) }, got: describeBody}
+}
+
+func describeBody(a *engine.Answer) string {
+	if a.Body == "" {
+		return "no body"
+	}
+	return "the body " + strings.TrimSpace(a.Body)
 }
 
 func headerOf(a *engine.Answer, name string) string {

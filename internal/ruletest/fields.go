@@ -117,6 +117,8 @@ func (p *parser) number(n *yaml.Node, what string, least, most int) int {
 	return number
 }
 
+func (p *parser) status(n *yaml.Node) int { return p.number(n, "`status`", 100, 599) }
+
 // A header is a name in lower case and a value, with the value's place.
 type header struct {
 	rules.Header

@@ -113,21 +113,27 @@ func (p *parser) test(n *yaml.Node) test {
 	f := p.fields(n, "a test", "name", "start", "steps")
 	p.require(n, f, "this test", "name", "steps")
 	name, _ := p.scalar(f.get("name"), "`name`")
-	t, before := test{name: name}, len(p.mistakes)
-	now := p.start(f.get("start"))
-	for _, item := range p.list(f.get("steps"), "`steps`") {
-		s := p.fields(item, "a step", "send", "times", "respond", "expect", "wait")
-		if s.has("wait") {
-			now = p.wait(s, now)
-		} else if s != nil {
-			p.require(item, s, "this step", "send")
-			t.steps = append(t.steps, p.step(item, s, now))
-		}
-	}
-	if f.get("steps") != nil && len(p.mistakes) == before && !slices.ContainsFunc(t.steps, func(s step) bool { return len(s.expect) > 0 }) {
+	mistakesBefore := len(p.mistakes)
+	steps := p.steps(f.get("steps"), p.start(f.get("start")))
+	readWell := f.get("steps") != nil && len(p.mistakes) == mistakesBefore
+	if readWell && !slices.ContainsFunc(steps, func(s step) bool { return len(s.expect) > 0 }) {
 		p.errorf(n, "this test expects nothing, so it cannot fail; add `expect:` to a step")
 	}
-	return t
+	return test{name: name, steps: steps}
+}
+
+// steps returns those that send, each with the time that the waits before it come to.
+func (p *parser) steps(n *yaml.Node, now time.Time) (steps []step) {
+	for _, item := range p.list(n, "`steps`") {
+		f := p.fields(item, "a step", "send", "times", "respond", "expect", "wait")
+		if f.has("wait") {
+			now = p.wait(f, now)
+		} else if f != nil {
+			p.require(item, f, "this step", "send")
+			steps = append(steps, p.step(item, f, now))
+		}
+	}
+	return steps
 }
 
 func inRange(t time.Time) bool { return 1971 <= t.Year() && t.Year() < 2200 }

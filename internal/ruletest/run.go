@@ -98,7 +98,8 @@ func (s *step) judge(a *engine.Answer, n int) *Failure {
 		if c.holds(a) {
 			continue
 		}
-		if unmet = append(unmet, c.want); c.got != nil {
+		unmet = append(unmet, c.want)
+		if c.got != nil {
 			details = append(details, c.got(a))
 		}
 	}

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
+	"slices"
 	"time"
 
 	"gopkg.in/yaml.v3"
@@ -30,7 +31,9 @@ func (p *parser) step(n *yaml.Node, f fields, now time.Time) step {
 	if f.has("times") {
 		s.times = p.number(f.get("times"), "`times`", 1, mostTimes)
 	}
-	if p.requests += s.times; p.requests > mostRequests && p.requests-s.times <= mostRequests {
+	hadRoom := p.requests <= mostRequests
+	p.requests += s.times
+	if hadRoom && p.requests > mostRequests {
 		p.errorf(n, "the file sends more than %d requests; split it, or test a smaller limit", mostRequests)
 	}
 	if f.get("expect") != nil {
@@ -66,38 +69,50 @@ func (p *parser) request(f fields) *rules.Request {
 	in.URL, hasURL = p.scalar(f.get("url"), "`url`")
 	in.Method, _ = p.scalar(f.get("method"), "`method`")
 	in.IP, _ = p.scalar(f.get("ip"), "`ip`")
-	headers, typed := p.headers(f.get("headers")), false
+	headers := p.headers(f.get("headers"))
 	for _, h := range headers {
-		line := h.Name + ": " + h.Value
-		if h.Value == "" {
-			line = h.Name + ";"
-		}
-		in.Headers, typed = append(in.Headers, line), typed || h.Name == "content-type"
+		in.Headers = append(in.Headers, h.forCurl())
 	}
-	if body := f.get("body"); body != nil && body.Kind == yaml.ScalarNode {
-		in.Body = body.Value
-	} else if body != nil {
-		encoded, err := json.Marshal(p.data(body))
-		if err != nil {
-			p.errorf(body, "`body` cannot be written as JSON; remove its YAML tags")
-		}
-		if in.Body = string(encoded); !typed {
-			in.Headers = append(in.Headers, "content-type: application/json")
-		}
+	var isJSON bool
+	in.Body, isJSON = p.body(f.get("body"))
+	if isJSON && !slices.ContainsFunc(headers, func(h header) bool { return h.Name == "content-type" }) {
+		in.Headers = append(in.Headers, "content-type: application/json")
 	}
 
 	r, err := in.Request()
-	if mistake := (*explain.InputError)(nil); hasURL && errors.As(err, &mistake) {
+	if err == nil {
+		return r
+	}
+	if mistake, located := errors.AsType[*explain.InputError](err); located && hasURL {
 		at := f.get(mistake.Field)
 		if mistake.Field == "headers" {
 			at = headers[mistake.Index].at
 		}
 		p.errorf(at, "%v", err)
 	}
-	if err != nil {
-		return &rules.Request{}
+	return &rules.Request{}
+}
+
+func (h header) forCurl() string {
+	if h.Value == "" {
+		return h.Name + ";"
 	}
-	return r
+	return h.Name + ": " + h.Value
+}
+
+// body takes text as it is, and writes a map or a list as JSON.
+func (p *parser) body(n *yaml.Node) (body string, isJSON bool) {
+	if n == nil {
+		return "", false
+	}
+	if n.Kind == yaml.ScalarNode {
+		return n.Value, false
+	}
+	encoded, err := json.Marshal(p.data(n))
+	if err != nil {
+		p.errorf(n, "`body` cannot be written as JSON; remove its YAML tags")
+	}
+	return string(encoded), true
 }
 
 func (p *parser) respond(n *yaml.Node) *engine.Response {
@@ -107,7 +122,7 @@ func (p *parser) respond(n *yaml.Node) *engine.Response {
 	}
 	r := &engine.Response{Status: http.StatusOK}
 	if f.has("status") {
-		r.Status = p.number(f.get("status"), "`status`", 100, 599)
+		r.Status = p.status(f.get("status"))
 	}
 	for _, h := range p.headers(f.get("headers")) {
 		r.Headers = append(r.Headers, h.Header)
