@@ -47,9 +47,10 @@ func (c *cache) add(token string, p *pass) {
 	token, size := strings.Clone(token), weight(token, p)
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	c.passes.Remove(token)
+	c.passes.Remove(token) // Add alone would not take an old entry's weight off
 	c.passes.Add(token, p)
-	for c.bytes += size; c.bytes > maxCachedBytes; {
+	c.bytes += size
+	for c.bytes > maxCachedBytes {
 		c.passes.RemoveOldest()
 	}
 }

@@ -45,8 +45,6 @@ func newSource(ctx context.Context, at location, client *http.Client, log *slog.
 	return s
 }
 
-func (s *source) holds(k *key) bool { return slices.Contains(s.state.Load().keys, k) }
-
 // hurry asks for a refresh as soon as minGap allows. It never blocks.
 func (s *source) hurry() {
 	select {

@@ -30,6 +30,11 @@ type pass struct {
 	key      *key
 }
 
+// stillHolds reports whether the token is within its lifetime, and its issuer and key are still trusted.
+func (p *pass) stillHolds(issuers []*issuer, now time.Time) bool {
+	return p.lifetime.covers(now) && slices.Contains(issuers, p.issuer) && slices.Contains(p.issuer.source.state.Load().keys, p.key)
+}
+
 // verify checks a token from scratch. The signature comes last, because it costs the most.
 func verify(raw string, issuers []*issuer, now time.Time) (*pass, error) {
 	signed, claims := parse(raw)

@@ -107,7 +107,7 @@ func (v *Verifier) Verify(raw string) (map[string]any, error) {
 	raw = strings.TrimRight(raw, "=")
 	now := v.now()
 	if p := v.cache.get(raw); p != nil {
-		if p.lifetime.covers(now) && slices.Contains(issuers, p.issuer) && p.issuer.source.holds(p.key) {
+		if p.stillHolds(issuers, now) {
 			return p.claims, nil
 		}
 		v.cache.remove(raw)

@@ -35,7 +35,8 @@ func (t *tally) reviewProblem(now time.Time) (changed bool) {
 		return was == ""
 	}
 	quiet := now.Sub(t.problem.lastSeen)
-	if was != "" && (quiet >= problemExpiry || quiet >= problemPatience && judged > t.problem.judged) {
+	mended := quiet >= problemPatience && judged > t.problem.judged
+	if was != "" && (mended || quiet >= problemExpiry) {
 		t.problem.reason = ""
 		return true
 	}

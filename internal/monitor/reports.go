@@ -30,14 +30,19 @@ func (m *Monitor) ObserveReport(err error) {
 }
 
 func (m *Monitor) auditReports(now time.Time) {
-	r := &m.reports
-	switch missing := m.Engine.AuditReports(now); {
-	case r.missing.Swap(missing) == missing:
-	case missing:
+	missing := m.Engine.AuditReports(now)
+	switch was := m.reports.missing.Swap(missing); {
+	case missing && !was:
 		m.Log.Warn("after_response rules are charging, but no access log report arrives, so no charge is corrected", "fix", ReportsFix)
-	default:
+	case was && !missing:
 		m.Log.Info("access log reports are no longer missing")
 	}
+	m.logReportFailure(now)
+}
+
+// logReportFailure writes at most a line a minute.
+func (m *Monitor) logReportFailure(now time.Time) {
+	r := &m.reports
 	if now.Sub(r.failureLogged) < time.Minute {
 		return
 	}

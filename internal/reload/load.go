@@ -2,7 +2,6 @@
 package reload
 
 import (
-	"bytes"
 	"fmt"
 	"hash/maphash"
 	"io"
@@ -13,7 +12,7 @@ import (
 
 // Load reads and parses the rules at path: a file, a pipe, or a folder whose .yaml and .yml files merge.
 func Load(path string) (*rules.Set, error) {
-	return read(list(path)).parse()
+	return takeSnapshot(list(path)).parse()
 }
 
 // A snapshot is the rules files as they stood at one moment, or why they could not be read.
@@ -23,9 +22,9 @@ type snapshot struct {
 	err     error
 }
 
-// read takes a snapshot of what is listed. It starts again if the files change under it, as when Kubernetes swaps a
-// ConfigMap and deletes the old version.
-func read(l listing) snapshot {
+// takeSnapshot reads what is listed. It starts again if the files change under it, as when Kubernetes
+// swaps a ConfigMap and deletes the old version.
+func takeSnapshot(l listing) snapshot {
 	const tries = 5
 	for range tries {
 		files, err := l.read()
@@ -81,7 +80,8 @@ func (l listing) read() ([]rules.File, error) {
 		if err != nil {
 			return nil, err
 		}
-		if room -= int64(len(data)); room < 0 {
+		room -= int64(len(data))
+		if room < 0 {
 			return nil, tooLarge
 		}
 		files = append(files, rules.File{Name: e.name, Data: data})
@@ -95,9 +95,9 @@ func (e entry) read(limit int64) ([]byte, error) {
 		return nil, located(e.name, err)
 	}
 	defer func() { _ = f.Close() }()
-	data := bytes.NewBuffer(make([]byte, 0, e.info.Size()+bytes.MinRead))
-	if _, err := data.ReadFrom(io.LimitReader(f, limit)); err != nil {
+	data, err := io.ReadAll(io.LimitReader(f, limit))
+	if err != nil {
 		return nil, located(e.name, err)
 	}
-	return data.Bytes(), nil
+	return data, nil
 }

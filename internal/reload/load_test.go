@@ -124,7 +124,7 @@ func TestConfigMapIsOneVersion(t *testing.T) {
 	// The swap falls between listing and reading. The link to b.yaml dangles, and c.yaml has none yet.
 	stale := list("map")
 	swapData(t, "..v2", map[string]string{"a.yaml": "a2", "c.yaml": "c2"})
-	set, err := read(stale).parse()
+	set, err := takeSnapshot(stale).parse()
 	if got := outcome(set, err); got != "a2 c2 own" {
 		t.Fatalf("during a swap, loaded %q", got)
 	}

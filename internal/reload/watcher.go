@@ -71,20 +71,22 @@ func (w *Watcher) look() (s snapshot, changed bool) {
 	if w.piped != nil {
 		return snapshot{}, false
 	}
-	before, now := *w, w.list()
+	now := w.list()
+	idle := now.equal(w.listing) && w.digest == w.reported
 	w.unpaid -= idleBytes
-	if now.equal(w.listing) && w.digest == w.reported && w.unpaid > 0 {
+	if idle && w.unpaid > 0 {
 		return snapshot{}, false
 	}
+	lastListing, lastDigest := w.listing, w.digest
 	s = w.read(now)
-	still := w.digest == before.digest && w.listing.equal(before.listing)
-	return s, still && w.digest != w.reported
+	stoodStill := w.digest == lastDigest && w.listing.equal(lastListing)
+	return s, stoodStill && w.digest != w.reported
 }
 
 func (w *Watcher) list() listing { return list(w.listing.path).rereadable() }
 
 func (w *Watcher) read(l listing) snapshot {
-	s := read(l)
+	s := takeSnapshot(l)
 	w.listing, w.digest, w.unpaid = s.listing, s.digest(), 0
 	for _, f := range s.files {
 		w.unpaid += openBytes + int64(len(f.Data))

@@ -1,14 +1,9 @@
 package monitor
 
 import (
-	"cmp"
-	"slices"
-	"strings"
 	"time"
 
-	"extauthz/internal/engine"
 	"extauthz/internal/jwt"
-	"extauthz/pkg/rules"
 )
 
 // silencePatience is how long a sidecar that has had Checks may go without before it counts as silent.
@@ -84,60 +79,17 @@ func (m *Monitor) Status() Status {
 	defer m.mu.Unlock()
 	s.Reload, s.LastCheck, s.Chart = m.lastReload, m.lastCheck, m.traffic.chart(m.ticks)
 	if s.Checks > m.traffic.totals[allowedLine]+m.traffic.totals[deniedLine] {
-		s.LastCheck = s.Now
+		s.LastCheck = s.Now // one has come since the last tick
 	}
 	s.Silent = s.Now.Sub(s.LastCheck) >= silencePatience
 	for _, t := range table.tallies {
 		if t.problem.reason == "" {
 			continue
 		}
-		if s.UnjudgedRules++; s.UnjudgedRules <= maxListed {
+		s.UnjudgedRules++
+		if len(s.Unjudged) < maxListed {
 			s.Unjudged = append(s.Unjudged, Unjudged{t.name, t.problem.reason})
 		}
 	}
 	return s
-}
-
-// A RuleStatus is a rule and what it has been doing.
-type RuleStatus struct {
-	rules.Summary
-	// LimitFromRequest means that the rule may have counters whose windows the file does not name.
-	LimitFromRequest bool `json:"limit_from_request,omitempty"`
-	// Verdicts and MissingKeys count from the start.
-	Verdicts    map[string]uint64 `json:"verdicts"`
-	MissingKeys uint64            `json:"missing_keys"`
-	// Unjudged says why the rule cannot be judged, if it cannot.
-	Unjudged string `json:"unjudged,omitempty"`
-	Chart    Chart  `json:"chart"`
-}
-
-// Rules describes up to n of the rules whose names contain text, in any letter case, and says how many
-// there are. A rule of exactly that name is first. The rest go by their recent denials, then traffic.
-func (m *Monitor) Rules(text string, n int) (first []RuleStatus, matched int) {
-	table := m.currentTable()
-	exact, text := table.set.Rule(text), strings.ToLower(text)
-	found := slices.DeleteFunc(slices.Clone(table.set.Rules()), func(r *rules.Rule) bool {
-		return !strings.Contains(strings.ToLower(r.Name), text)
-	})
-
-	m.mu.Lock()
-	defer m.mu.Unlock()
-	slices.SortFunc(found, func(a, b *rules.Rule) int {
-		x, y := &table.tallies[a.Index].history.sums, &table.tallies[b.Index].history.sums
-		return cmp.Or(cmp.Compare(bit(b == exact), bit(a == exact)), cmp.Compare(y[deniedLine], x[deniedLine]),
-			cmp.Compare(y[shadowLine], x[shadowLine]), cmp.Compare(y[allowedLine], x[allowedLine]), a.Index-b.Index)
-	})
-	first = []RuleStatus{}
-	for _, rule := range found[:min(n, len(found))] {
-		t := table.tallies[rule.Index]
-		s := RuleStatus{
-			Summary: rule.Summary(), Verdicts: map[string]uint64{}, MissingKeys: t.missingKeys(),
-			LimitFromRequest: rule.LimitFromAttribute(), Unjudged: t.problem.reason, Chart: t.history.chart(m.ticks),
-		}
-		for verdict, name := range engine.VerdictNames {
-			s.Verdicts[name] = t.count(engine.Verdict(verdict))
-		}
-		first = append(first, s)
-	}
-	return first, len(found)
 }
