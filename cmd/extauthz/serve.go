@@ -13,11 +13,18 @@ import (
 	"github.com/spf13/pflag"
 
 	"extauthz/internal/sidecar"
+	"extauthz/internal/timerslack"
 	"extauthz/pkg/redislimit"
 )
 
 // defaultAdmin is where serve listens for the admin commands, and so where they call.
 const defaultAdmin = "127.0.0.1:9193"
+
+func init() {
+	if len(os.Args) > 1 && os.Args[1] == "serve" {
+		timerslack.Relax()
+	}
+}
 
 func serveCommand() *cobra.Command {
 	var c sidecar.Config

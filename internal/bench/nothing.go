@@ -3,16 +3,24 @@ package main
 import (
 	"context"
 	"net"
+	"os"
 
 	auth "github.com/envoyproxy/go-control-plane/envoy/service/auth/v3"
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/mem"
 
 	"extauthz/internal/heapfloor"
+	"extauthz/internal/timerslack"
 )
 
 // nothingVariable makes this program the do-nothing server, on the address that it holds.
 const nothingVariable = "BENCH_SERVE_NOTHING"
+
+func init() {
+	if os.Getenv(nothingVariable) != "" {
+		timerslack.Relax()
+	}
+}
 
 // serveNothing allows every Check without reading it. It is the ceiling for any limiter on grpc-go,
 // so it is tuned as extauthz is.
