@@ -4,7 +4,7 @@
 -- Try it. This charges the key "alice" twice under a limit of 1 a minute:
 --
 --   redis-cli --eval lua/limit.lua alice , now '[1,1, 1,1]' \
---     '{"op":"take","charges":[{"cost":1,"limits":[{"algorithm":"sliding","n":1,"window":60000}]}]}'
+--     '["take",false, 1,false,0,false,false,1, "sliding",1,60000,false]'
 --
 -- CALLING CONVENTION
 --
@@ -12,15 +12,15 @@
 --   ARGV[1]   "now" for Redis's clock, or a time
 --   ARGV[2]   the jobs, as one JSON array of numbers. A job is the number of its plan (1 is
 --             ARGV[3]), then that plan's operands. A key is given by its place in KEYS.
---   ARGV[3..] the plans, as JSON objects. Jobs that differ only in their keys share one.
+--   ARGV[3..] the plans, as flat JSON arrays. Jobs that differ only in their keys share one.
 --
 -- The reply is one array of integers, job after job. "The operations", below, gives each
--- plan's fields, operands and reply. In a plan, a limit is
+-- plan's fields, operands and reply. In a plan, a limit is four fields:
 --
---   {"algorithm": NAME, "n": COUNT, "window": MS}
---
--- which must also have "burst" for token_bucket, "max_delay" for leaky_bucket, and "bounds" for
--- calendar: three successive starts of its period, near the present.
+--   "sliding"       n, window, false
+--   "fixed"         n, window, false, or for a calendar the start of any one window
+--   "token_bucket"  n, window, burst
+--   "leaky_bucket"  n, window, the longest delay
 --
 -- STORED FORMAT 1
 --
@@ -28,113 +28,108 @@
 -- in bytes are in brackets. A value that fits no line here, or is empty, counts as absent.
 --
 --   sliding, one hit   its time, in decimal
---   sliding            layout[1] base[6] total[6] newest time[6] newest count[6], then up to 128
---                      older entries, oldest first: time - base, count. Layouts 1 to 4 give those
---                      two the widths [3][2], [5][2], [3][6] and [5][6].
+--   sliding            W[1] total[6] oldest time[6] newest time[6] newest count[6], then up to 128
+--                      older entries, oldest first: the low bytes of a time[W+1], count[W].
+--                      W is 1 to 6, and W+1 bytes are enough to hold the window.
 --   fixed, calendar    "F" end of the window[6] used[6]
 --   both buckets       "B" time[6] used[6] part[5] since[6] given[6]
 --   a ban              its end, in decimal, after a "+" if it was made by hand
 --   a settled ticket   "1"
+--
+-- Redis runs all of this file for each call, and allocates every table, every function and every
+-- local that a function captures. For a lone job that costs more than deciding. So a plan is flat,
+-- an algorithm is built only when a batch needs it, and the libraries have no local names.
 
-local floor, min, max = math.floor, math.min, math.max
-local sub, format = string.sub, string.format
-local encode, decode = struct.pack, struct.unpack
-
-local NEVER = 1e15        -- the wait where waiting cannot help
-local LONGEST = 3e12      -- the cap on any other wait, and on a TTL: 95 years
-local MOST = 2 ^ 47       -- the cap on a counter's debt, so that it fits six bytes
-local HORIZON = 7e10      -- a stored time over two years ahead is damage
-local TICKET_TTL = 60000  -- how long a repeated report is recognised
+local MOST = 2 ^ 47   -- the cap on a counter's debt, so that it fits six bytes
+local HORIZON = 7e10  -- a stored time over two years ahead is damage
 
 local now
-
--- decimal spells a whole number exactly, which Lua's own conversion does not.
-local last_number, last_text
-local function decimal(n)
-  if n ~= last_number then last_number, last_text = n, format('%d', n) end
-  return last_text
-end
 
 -- stored_time reads a time in decimal, and gives 0 for anything else.
 local function stored_time(value)
   local time = #value < 16 and tonumber(value)
-  return time and time > 0 and time < now + HORIZON and floor(time) or 0
+  return time and time > 0 and time < now + HORIZON and math.floor(time) or 0
 end
 
 -- The algorithms ---------------------------------------------------------------------------------
 --
--- Each entry of `define` builds one algorithm, when a batch first needs it. An algorithm is two
--- functions of a stored value, which is false if absent. They change nothing themselves, and they
--- work on locals alone, since a table for each counter would double the cost of a decision.
+-- Each entry of `define` builds one algorithm: two functions of a stored value, which is false if
+-- absent, and of a limit's three numbers. They change nothing themselves.
 --
---   charge(value, limit, cost, mode)  -->  wait, remaining, reset [, value, ttl, at, mark]
+--   charge(value, n, window, extra, cost, mode)  -->  wait, remaining, reset [, value, ttl, at, mark]
 --
 --     mode is false to look, 'try' to charge if the cost fits, or 'force' to charge regardless.
 --     wait is how long until the cost fits; if negative, it fits once held that long. reset is how
 --     long until more remains. If charged, the new value follows, with a receipt: at, mark.
 --
---   amend(value, limit, change, at, mark, cost)  -->  [value, ttl]
+--   amend(value, n, window, extra, change, at, mark, cost)  -->  [value, ttl]
 --
 --     changes the count as of that receipt's charge, unless the charge's time is over.
 
-local define = {}
-
 -- A sliding window is a log of (time, count) entries. Up to a limit of 128 each millisecond has
 -- its own. Above that, hits in the same 1/128 of the window share an entry that carries the latest
--- hit's time, so quota returns a little late and never early. The newest entry is in the head, and
--- the older ones are mostly just copied.
-function define.sliding()
-  local formats, sizes = { '>I3I2', '>I5I2', '>I3I6', '>I5I6' }, { 5, 7, 9, 11 }
-  -- A head, the older entries and one more, packed in one step: each step makes a string to collect.
-  local appended = { '>BI6I6I6I6c0I3I2', '>BI6I6I6I6c0I5I2', '>BI6I6I6I6c0I3I6', '>BI6I6I6I6c0I5I6' }
+-- hit's time, so quota returns a little late and never early. A hit mostly needs only the head, and
+-- the older entries are just copied. They are narrow because Redis hashes every byte of each copy.
+local function sliding()
+  local formats = { '>I2I1', '>I3I2', '>I4I3', '>I5I4', '>I6I5', '>I7I6' }
+  local lone_time, lone_text
 
-  local function same_slice(earlier, later, window)
-    return earlier * 128 >= floor(later * 128 / window) * window
+  local function width_for(window, count)
+    local width, most = 1, 256
+    while count >= most or window > most * 256 do width, most = width + 1, most * 256 end
+    return width
   end
 
-  -- open drops what has expired. It gives the total, the newest entry's time and count, the oldest
-  -- entry's time, and the older entries with their layout and base.
+  local function same_slice(earlier, later, window)
+    return earlier * 128 >= math.floor(later * 128 / window) * window
+  end
+
+  -- entry gives an older entry's time and count. It is within a window of the newest entry's time.
+  local function entry(packed, place, width, time)
+    local low, count = struct.unpack(formats[width], packed, place)
+    return time - (time - low) % 256 ^ (width + 1), count
+  end
+
+  -- open drops what has expired. It gives the total, the oldest entry's time, the newest entry's
+  -- time and count, and the older entries with their width.
   local function open(value, window)
     local length = #value
     if length < 25 then
       local time = stored_time(value)
-      if time + window > now then return 1, time, 1, time, '' end
-    else
-      local layout, base, total, time, count = decode('>BI6I6I6I6', value)
-      local size = sizes[layout]
-      if size and time + window > now and time < now + HORIZON and length <= 25 + 128 * size and (length - 25) % size == 0 then
-        local expired = (time > now and time or now) - window - base
-        for place = 26, length, size do
-          local offset, spent = decode(formats[layout], value, place)
-          if offset > expired then
-            return total > count and total or count, time, count, base + offset, sub(value, place), layout, base
-          end
-          total = total - spent
-        end
-        return count, time, count, time, ''
-      end
+      if time + window > now then return 1, time, time, 1, '', 1 end
+      return 0, 0, 0, 0, '', 1
     end
-    return 0, 0, 0, 0, ''
+    local width, total, oldest, time, count = struct.unpack('>BI6I6I6I6', value)
+    local size, expired = 2 * width + 1, (time > now and time or now) - window
+    if time <= expired or time > now + HORIZON or oldest > time or total < count or
+        not formats[width] or length > 25 + 128 * size or (length - 25) % size ~= 0 then
+      return 0, 0, 0, 0, '', 1
+    end
+    if oldest > expired then return total, oldest, time, count, string.sub(value, 26), width end
+    for place = 26, length, size do
+      local at, spent = entry(value, place, width, time)
+      if at > expired then return math.max(total, count), at, time, count, string.sub(value, place), width end
+      total = total - spent
+    end
+    return count, time, time, count, '', 1
   end
 
-  local function close(total, time, count, older, layout, base)
+  local function close(total, oldest, time, count, older, width)
+    if total > 1 or count ~= 1 then
+      return struct.pack('>BI6I6I6I6c0', width, total, older == '' and time or oldest, time, count, older)
+    end
     -- Redis keeps a decimal integer in no extra memory, and most callers come once.
-    if total == 1 and count == 1 then return decimal(time) end
-    return encode('>BI6I6I6I6c0', layout or 1, base or 0, total, time, count, older)
-  end
-
-  -- Three bytes of time must cover two windows, so that the base moves once a window at most.
-  local function layout_for(window, count)
-    return (window > 2 ^ 23 and 2 or 1) + (count >= 2 ^ 16 and 2 or 0)
+    if time ~= lone_time then lone_time, lone_text = time, string.format('%d', time) end
+    return lone_text
   end
 
   -- repack is the slow way to any change: it adds a hit as the i-th entry, or to it, and packs anew.
   local function repack(value, window, i, joins, at, cost)
-    local total, time, count, _, older, layout, base = open(value, window)
+    local total, _, time, count, older, width = open(value, window)
     local times, counts = {}, {}
-    for place = 1, #older, sizes[layout or 1] do
-      local offset, spent = decode(formats[layout], older, place)
-      times[#times + 1], counts[#counts + 1] = base + offset, spent
+    for place = 1, #older, 2 * width + 1 do
+      local e = #times + 1
+      times[e], counts[e] = entry(older, place, width, time)
     end
     times[#times + 1], counts[#counts + 1] = time, count
     if joins then
@@ -153,26 +148,22 @@ function define.sliding()
       end
     end
     local last, parts = #times, {}
-    layout = layout_for(window, max(unpack(counts)))
-    for e = 1, last - 1 do parts[e] = encode(formats[layout], times[e] - times[1], counts[e]) end
-    return close(total + cost, times[last], counts[last], table.concat(parts), layout, times[1])
+    width = math.min(width_for(window, math.max(unpack(counts))), #formats)
+    for e = 1, last - 1 do parts[e] = struct.pack(formats[width], times[e], counts[e]) end
+    return close(total + cost, times[1], times[last], counts[last], table.concat(parts), width)
   end
 
-  -- freed gives the time of the entry by whose expiry this much has come back, if it is an older one.
-  local function freed(needed, older, layout, base)
-    for place = 1, #older, sizes[layout or 1] do
-      local offset, spent = decode(formats[layout], older, place)
-      needed = needed - spent
-      if needed <= 0 then return base + offset end
-    end
-  end
-
-  local function charge(value, limit, cost, mode, at)
-    local n, window = limit.n, limit.window
-    local total, time, count, oldest, older, layout, base = 0, 0, 0, 0, '', nil, nil
-    if value then total, time, count, oldest, older, layout, base = open(value, window) end
+  local function charge(value, n, window, _, cost, mode, at)
+    local total, oldest, time, count, older, width = 0, 0, 0, 0, '', 1
+    if value then total, oldest, time, count, older, width = open(value, window) end
     if total + cost > n and mode ~= 'force' then
-      local last = freed(total + cost - n, older, layout, base) or time
+      -- The cost fits once enough entries have expired.
+      local excess, last = total + cost - n, time
+      for place = 1, #older, 2 * width + 1 do
+        local at, spent = entry(older, place, width, time)
+        excess = excess - spent
+        if excess <= 0 then last = at break end
+      end
       return last + window - now, n - total, oldest + window - now
     elseif not mode or total + cost > MOST then
       return 0, n - total, total > 0 and oldest + window - now or 0
@@ -181,15 +172,16 @@ function define.sliding()
     at = at or now
     if at < time then at = time end
     if count == 0 or at == time or n > 128 and same_slice(time, at, window) then
-      value = close(total + cost, at, count + cost, older, layout, base)
       if older == '' then oldest = at end
+      value = close(total + cost, oldest, at, count + cost, older, width)
     else
-      if older == '' then layout, base = layout_for(window, count), time end
-      local size = sizes[layout]
-      if #older == 128 * size or count >= 2 ^ 16 and layout < 3 or time - base >= 2 ^ 24 and window <= 2 ^ 23 then
-        value = repack(value, window, #older / size + 2, false, at, cost)
+      if older == '' then width = width_for(window, count) end
+      local entries = #older / (2 * width + 1)
+      if entries == 128 or count > 255 and width_for(window, count) > width then
+        value = repack(value, window, entries + 2, false, at, cost)
       else
-        value = encode(appended[layout], layout, base, total + cost, at, cost, older, time - base, count)
+        -- The head, the older entries and one more, in one step: each step makes a string to collect.
+        value = struct.pack('>BI6I6I6I6c0' .. formats[width], width, total + cost, oldest, at, cost, older, time, count)
       end
     end
     return 0, n - total - cost, oldest + window - now, value, at + window - now, at, 0
@@ -197,94 +189,88 @@ function define.sliding()
 
   -- Merging only ever moves a hit later within its slice, so the hit at `at` is in the first entry
   -- from then on. No time moves here: a race can deny wrongly, but never admit wrongly.
-  local function amend(value, limit, change, at)
-    local window = limit.window
-    local total, time, count, _, older, layout, base = open(value or '', window)
-    if at + window <= max(now, time) or at > time and change < 0 then return end
-    if at > time then return select(4, charge(value, limit, change, 'force', at)) end
-    local size, place, found, held = sizes[layout or 1], #older + 1, time, count
+  local function amend(value, n, window, _, change, at)
+    local total, _, time, count, older, width = open(value or '', window)
+    if at + window <= math.max(now, time) or at > time and change < 0 then return end
+    if at > time then return select(4, charge(value, n, window, false, change, 'force', at)) end
+    local size, place, found, held = 2 * width + 1, #older + 1, time, count
     while place > 1 do
-      local offset, spent = decode(formats[layout], older, place - size)
-      if base + offset < at then break end
-      place, found, held = place - size, base + offset, spent
+      local earlier, spent = entry(older, place - size, width, time)
+      if earlier < at then break end
+      place, found, held = place - size, earlier, spent
     end
-    local joins = found == at or (change < 0 or limit.n > 128) and same_slice(at, found, window)
+    local joins = found == at or (change < 0 or n > 128) and same_slice(at, found, window)
     local ttl = time + window - now
-    change = max(change, -held)
+    change = math.max(change, -held)
     if not joins and change <= 0 then
       return
     elseif joins and place > #older then
       count = count + change
-    elseif joins and (held + change < 2 ^ 16 or layout > 2) then
-      local entry = held + change > 0 and encode(formats[layout], found - base, held + change) or ''
-      older = sub(older, 1, place - 1) .. entry .. sub(older, place + size)
+    elseif joins and held + change < 256 ^ width then
+      local changed = held + change > 0 and struct.pack(formats[width], found, held + change) or ''
+      older = string.sub(older, 1, place - 1) .. changed .. string.sub(older, place + size)
     else
       return repack(value, window, (place - 1) / size + 1, joins, at, change), ttl
     end
     if total + change <= 0 then return '', 1 end
-    return close(total + change, time, count, older, layout, base), ttl
+    return close(total + change, older ~= '' and entry(older, 1, width, time), time, count, older, width), ttl
   end
 
   return charge, amend
 end
 
--- A fixed window starts at its first hit, and a calendar window at one of the limit's bounds.
-function define.fixed()
-  local TAG, FORMAT = 70, '>BI6I6'
-
-  local function window_end(limit)
-    local bounds, window = limit.bounds, limit.window
-    if not bounds then return now + window end
-    -- Only a caller whose clock is a whole period from ours sends bounds that miss the present.
-    if now < bounds[1] then return bounds[1] - floor((bounds[1] - now - 1) / window) * window end
-    if now < bounds[2] then return bounds[2] end
-    return bounds[3] + max(floor((now - bounds[3]) / window) + 1, 0) * window
-  end
-
+-- A fixed window starts at its first hit. A calendar's windows line up with a given start.
+local function fixed()
   local function open(value)
     if value and #value == 13 then
-      local tag, ends, used = decode(FORMAT, value)
-      if tag == TAG and ends > now and ends < now + HORIZON and used > 0 then return ends, used end
+      local tag, ends, used = struct.unpack('>BI6I6', value)
+      if tag == 70 and ends > now and ends < now + HORIZON and used > 0 then return ends, used end
     end
     return now, 0
   end
 
-  local function charge(value, limit, cost, mode)
-    local n, ends, used = limit.n, open(value)
-    if used + cost > n and mode ~= 'force' then return ends - now, n - used, ends - now end
-    if not mode or used + cost > MOST then return 0, n - used, ends - now end
-    if used == 0 then ends = window_end(limit) end
-    return 0, n - used - cost, ends - now, encode(FORMAT, TAG, ends, used + cost), ends - now, ends, 0
+  local function close(ends, used)
+    return struct.pack('>BI6I6', 70, ends, used), ends - now
   end
 
-  local function amend(value, _, change, at)
+  local function charge(value, n, window, start, cost, mode)
+    local ends, used = open(value)
+    if used + cost > n and mode ~= 'force' then return ends - now, n - used, ends - now end
+    if not mode or used + cost > MOST then return 0, n - used, ends - now end
+    if used == 0 then ends = (start and now - (now - start) % window or now) + window end
+    local ttl
+    value, ttl = close(ends, used + cost)
+    return 0, n - used - cost, ttl, value, ttl, ends, 0
+  end
+
+  local function amend(value, _, _, _, change, at)
     local ends, used = open(value)
     if change > 0 and at > ends then ends, used = at, 0 end
     if at ~= ends or ends == now then return end
     if used + change <= 0 then return '', 1 end
-    return encode(FORMAT, TAG, ends, min(used + change, MOST)), ends - now
+    return close(ends, math.min(used + change, MOST))
   end
 
   return charge, amend
 end
-define.calendar = define.fixed
 
 -- A bucket owes used - part/window tokens as of `time`, and repays n every window. Whole numbers
 -- keep that exact at any rate. It was last full at `since`, and has had `given` handed back since.
 -- In a leaky bucket, a request's turn comes once all before it are repaid.
-function define.token_bucket()
+local function bucket(algorithm)
   local TAG, FORMAT = 66, '>BI6I6I5I6I6'
+  local LONGEST = 3e12  -- the cap on a wait, and on a TTL: 95 years
 
   -- divide gives the quotient and remainder of (a*b + plus) / c, for a and c below 2^41.
   -- A product too large for a double is taken ten bits at a time.
   local function divide(a, b, plus, c)
     local quotient, rest = 0, a * b
     if rest >= 2 ^ 51 then
-      local high = floor(b / 1024)
+      local high = math.floor(b / 1024)
       quotient, rest = divide(a, high, 0, c)
       quotient, rest = quotient * 1024, rest * 1024 + a * (b - high * 1024)
     end
-    local more = floor((rest + plus) / c)
+    local more = math.floor((rest + plus) / c)
     return quotient + more, rest + plus - more * c
   end
 
@@ -296,7 +282,7 @@ function define.token_bucket()
 
   local function open(value, n, window)
     if value and #value == 30 then
-      local tag, time, used, part, since, given = decode(FORMAT, value)
+      local tag, time, used, part, since, given = struct.unpack(FORMAT, value)
       if tag == TAG and time < now + HORIZON and part < window then
         if time < now then
           local refill
@@ -309,125 +295,120 @@ function define.token_bucket()
     return now, 0, 0, now, 0
   end
 
-  local function charge(value, limit, cost, mode)
-    local n, window, burst, patience = limit.n, limit.window, limit.burst, limit.max_delay
+  local function charge(value, n, window, extra, cost, mode)
+    local burst, patience = algorithm == 'token_bucket' and extra, algorithm == 'leaky_bucket' and extra
     local time, used, part, since, given = open(value, n, window)
     local wait = 0
     if burst and used + cost > burst then
       wait = repaid(used + cost - burst, time, part, n, window)
     elseif patience and used > 0 then
-      local turn = min(divide(window, used, -part, n) + time - now, LONGEST)
+      local turn = math.min(divide(window, used, -part, n) + time - now, LONGEST)
       wait = turn > patience and turn - patience or -turn
     end
     local charged = (mode == 'force' or mode and wait <= 0) and used + cost <= MOST
     if charged then used = used + cost end
 
-    local remaining = burst and burst - used or max(min(divide(n, patience + 1, part - 1, window) + 1 - used, n), 0)
+    local remaining = burst and burst - used or math.max(math.min(divide(n, patience + 1, part - 1, window) + 1 - used, n), 0)
     local reset = used > 0 and repaid(remaining < 0 and 1 - remaining or 1, time, part, n, window) or 0
     if not charged then return wait, remaining, reset end
-    return wait, remaining, reset, encode(FORMAT, TAG, time, used, part, since, given),
+    return wait, remaining, reset, struct.pack(FORMAT, TAG, time, used, part, since, given),
         used == 1 and reset or repaid(used, time, part, n, window), time, used - (part > 0 and 1 or 0) + given
   end
 
   -- A charge can be handed back only as far as the debt has stayed high ever since. The debt began
   -- at its cost or more, and at `mark` less whatever has been handed back; refills count against both.
-  local function amend(value, limit, change, at, mark, cost)
-    local n, window = limit.n, limit.window
+  local function amend(value, n, window, extra, change, at, mark, cost)
     local time, used, part, since, given = open(value, n, window)
-    local refill, fraction = divide(n, max(time - at, 0), 0, window)
+    local refill, fraction = divide(n, math.max(time - at, 0), 0, window)
     if change > 0 then
       if change <= refill then return end
-      return select(4, charge(value, limit, change - refill, 'force'))
+      return select(4, charge(value, n, window, extra, change - refill, 'force'))
     end
-    local owed = max(cost, mark - given) - refill
+    local owed = math.max(cost, mark - given) - refill
     if since > at or owed <= 0 then return end
-    local back = min(-change, owed)
+    local back = math.min(-change, owed)
     used, given = used - back, given + back
     if back == owed then part = part - fraction end
     if part < 0 then used, part = used + 1, part + window end
     if used <= 0 then return '', 1 end
     if given > MOST then since, given = time, 0 end
-    return encode(FORMAT, TAG, time, used, part, since, given), repaid(used, time, part, n, window)
+    return struct.pack(FORMAT, TAG, time, used, part, since, given), repaid(used, time, part, n, window)
   end
 
   return charge, amend
 end
-define.leaky_bucket = define.token_bucket
 
+local define = { sliding = sliding, fixed = fixed, token_bucket = bucket, leaky_bucket = bucket }
 local chargers, amenders = {}, {}
 
 local function build(algorithm)
-  chargers[algorithm], amenders[algorithm] = define[algorithm]()
+  chargers[algorithm], amenders[algorithm] = define[algorithm](algorithm)
   return chargers[algorithm]
 end
 
 -- The operations ---------------------------------------------------------------------------------
 --
 -- Each takes its plan and the place of its first operand in `jobs`, and returns the next job's
--- place. It changes a key by setting both its value and its TTL.
+-- place. `values` has each key's value, or false. To change a key is to set that and its `ttls`.
 
-local jobs, reply, replied
-local values, ttls  -- for each key, its value or false, and a TTL if it is to be written
-local undo = {}     -- the key, value and TTL that each charge of the current request replaced
-
-local operations = {}
-
--- take charges a request to every limit, or to none.
+-- take charges a request to every limit, or to none. Its plan is "take", denied, then each charge:
 --
---   denied     something else has denied the request: only report, and start bans
---   charges    each has
---     cost, limits
---     ban      how long to ban a caller that goes over. -1 starts no ban, and 0 also ignores any
---              that was not made by hand
---     confirm  only confirmed outcomes, which have counters of their own, start a ban
---     shadow   a number shared by one rule's charges, which deny nothing but each other
---     receipt  reply with receipts
+--   denied     whether something else has denied the request: then only report, and start bans
 --
--- Operands, for each charge: if it has `ban`, the ban's key; then for each limit its key, and if
---                            `confirm` its confirmed key.
--- Reply, for each charge:    if it has `ban`, the ban's time left; then for each limit wait,
---                            remaining, reset, and if `receipt` at, mark (0, 0 if not taken).
+--   cost
+--   ban        how long to ban a caller that goes over. -1 starts no ban, 0 also ignores any that
+--              was not made by hand, and false does not look for one
+--   group      0, or a number shared by a shadow rule's charges, which deny nothing but each other
+--   receipts   whether to reply with them
+--   confirms   whether only confirmed outcomes, which have counters of their own, start a ban
+--   how many limits there are, and then each
+--
+-- Operands, for each charge: if `ban`, the ban's key; then for each limit its key, and if
+--                            `confirms` its confirmed key.
+-- Reply, for each charge:    if `ban`, the ban's time left; then for each limit wait, remaining,
+--                            reset, and if `receipts` at, mark (0, 0 if not taken).
 --
 -- Limits are charged as they come. If a later one denies, that is undone, and the request is gone
--- through again, knowing what is `refused`: 0 for the request, or a shadow rule's number.
-function operations.take(plan, first, refused)
-  local jobs, reply, values, ttls = jobs, reply, values, ttls
-  local charges, j, r, u, again = plan.charges, first, replied, 0, false
-  if plan.denied then refused = refused or { [0] = true } end
-  for c = 1, #charges do
-    local charge = charges[c]
-    local cost, limits, ban, confirm, receipt = charge.cost, charge.limits, charge.ban, charge.confirm, charge.receipt
-    local ban_key, ban_reply, left, longest, earned = 0, 0, 0, 0, not confirm
+-- through again, knowing which groups are `refused`. The reply so far ends at `replied`.
+local function take(plan, jobs, first, values, ttls, undo, reply, replied, refused)
+  local NEVER = 1e15  -- the wait where waiting cannot help
+  local p, fields, j, r, u, again = 3, #plan, first, replied, 0, false
+  if plan[2] then refused = refused or { [0] = true } end
+  while p < fields do
+    local cost, ban, group, receipts, confirms = plan[p], plan[p + 1], plan[p + 2], plan[p + 3], plan[p + 4]
+    local ban_key, ban_reply, left, longest, earned = 0, 0, 0, 0, not confirms
     if ban then
       ban_key, ban_reply, j, r = jobs[j], r + 1, j + 1, r + 1
       local stored = values[ban_key]
-      if stored and (ban ~= 0 or sub(stored, 1, 1) == '+') then left = max(stored_time(stored) - now, 0) end
+      if stored and (ban ~= 0 or string.sub(stored, 1, 1) == '+') then left = math.max(stored_time(stored) - now, 0) end
       reply[r] = left
     end
-    local mode = cost > 0 and left == 0 and not (refused and (refused[0] or refused[charge.shadow or 0])) and 'try'
+    local mode = cost > 0 and left == 0 and not (refused and (refused[0] or refused[group])) and 'try'
 
-    for l = 1, #limits do
-      local limit, k = limits[l], jobs[j]
-      local n, charger = limit.n, chargers[limit.algorithm] or build(limit.algorithm)
+    local limits = p + 6
+    p = limits + 4 * plan[p + 5]
+    for l = limits, p - 1, 4 do
+      local algorithm, n, window, extra, k = plan[l], plan[l + 1], plan[l + 2], plan[l + 3], jobs[j]
+      local charge, stored = chargers[algorithm] or build(algorithm), values[k]
       local wait, remaining, reset, value, ttl, at, mark = NEVER, 0, 0, nil, nil, nil, nil
-      if n > 0 and cost <= (limit.burst or n) then
-        wait, remaining, reset, value, ttl, at, mark = charger(values[k], limit, cost, mode)
+      if n > 0 and cost <= (algorithm == 'token_bucket' and extra or n) then
+        wait, remaining, reset, value, ttl, at, mark = charge(stored, n, window, extra, cost, mode)
       elseif n > 0 then
-        remaining, reset = select(2, charger(values[k], limit, 0, false))
+        remaining, reset = select(2, charge(stored, n, window, extra, 0, false))
       end
       if value then
-        if l < #limits or c < #charges then
-          undo[u + 1], undo[u + 2], undo[u + 3] = k, values[k], ttls[k] or false
+        if l + 4 < fields then
+          undo[u + 1], undo[u + 2], undo[u + 3] = k, stored, ttls[k] or false
           u = u + 3
         end
         values[k], ttls[k] = value, ttl
       elseif wait > 0 then
-        longest, mode = max(longest, wait), false
-        earned = earned or wait < NEVER and charger(values[jobs[j + 1]], limit, cost, false) > 0
+        longest, mode = math.max(longest, wait), false
+        earned = earned or wait < NEVER and charge(values[jobs[j + 1]], n, window, extra, cost, false) > 0
       end
       reply[r + 1], reply[r + 2], reply[r + 3] = wait, remaining, reset
-      j, r = j + (confirm and 2 or 1), r + 3
-      if receipt then
+      j, r = j + (confirms and 2 or 1), r + 3
+      if receipts then
         reply[r + 1], reply[r + 2] = at or 0, mark or 0
         r = r + 2
       end
@@ -435,109 +416,113 @@ function operations.take(plan, first, refused)
 
     if longest > 0 or left > 0 then
       if left == 0 and longest < NEVER and earned and ban and ban > 0 then
-        left = max(ban, longest)
-        values[ban_key], ttls[ban_key], reply[ban_reply] = decimal(now + left), left, left
+        left = math.max(ban, longest)
+        values[ban_key], ttls[ban_key], reply[ban_reply] = string.format('%d', now + left), left, left
       end
-      local group = charge.shadow or 0
       refused = refused or {}
       again, refused[group] = again or u > 0 and not refused[group], true
     end
   end
 
-  if again then
-    for i = 1, u, 3 do values[undo[i]], ttls[undo[i]] = undo[i + 1], undo[i + 2] end
-    return operations.take(plan, first, refused)
-  end
-  replied = r
-  return j
+  if not again then return j, r end
+  for i = 1, u, 3 do values[undo[i]], ttls[undo[i]] = undo[i + 1], undo[i + 2] end
+  return take(plan, jobs, first, values, ttls, undo, reply, replied, refused)
 end
 
-local function change(k, value, ttl)
-  if value then values[k], ttls[k] = value, ttl end
-end
-
--- settle corrects a charge that was taken.
+-- settle corrects a charge that was taken. Its plan is "settle", then:
 --
---   limits, confirm   as they were for take
---   cost, final       what was taken, and what it should have been
---   once              ignore the job if its ticket was settled before
+--   once         whether to ignore the job if its ticket was settled in the last minute
+--   cost, final  what was taken, and what it should have been
+--   confirms and the limits, as they were for take
 --
--- Operands: if `once`, the ticket's key; for each limit its key, and if `confirm` its confirmed
+-- Operands: if `once`, the ticket's key; for each limit its key, and if `confirms` its confirmed
 -- key; then for each limit its receipt: at, mark. No reply.
-function operations.settle(plan, j)
-  local limits, cost, final, step = plan.limits, plan.cost, plan.final, plan.confirm and 2 or 1
-  local first = plan.once and j + 1 or j
-  local receipts = first + #limits * step
-  if plan.once then
-    if values[jobs[j]] == '1' then return receipts + #limits * 2 end
-    change(jobs[j], '1', TICKET_TTL)
+local function settle(plan, jobs, j, values, ttls)
+  local once, cost, final, counters, limits = plan[2], plan[3], plan[4], plan[5] and 2 or 1, plan[6]
+  local receipts = j + (once and 1 or 0) + limits * counters
+  if once then
+    if values[jobs[j]] == '1' then return receipts + limits * 2 end
+    values[jobs[j]], ttls[jobs[j]] = '1', 60000
+    j = j + 1
   end
-  for l = 1, #limits do
-    local limit, at, mark = limits[l], jobs[receipts + l * 2 - 2], jobs[receipts + l * 2 - 1]
-    local charger = chargers[limit.algorithm] or build(limit.algorithm)
-    local amender = amenders[limit.algorithm]
+  for l = 7, #plan, 4 do
+    local algorithm, n, window, extra = plan[l], plan[l + 1], plan[l + 2], plan[l + 3]
+    local charge, at, mark = chargers[algorithm] or build(algorithm), jobs[receipts], jobs[receipts + 1]
     -- The confirmed count, if any, starts from nothing where the other starts from the cost.
-    for place = 0, step - 1 do
-      local k, difference = jobs[first + (l - 1) * step + place], min(final, cost) - (place == 0 and cost or 0)
-      if difference ~= 0 then change(k, amender(values[k], limit, difference, at, mark, cost)) end
-      if final > cost then change(k, select(4, charger(values[k], limit, final - cost, 'force'))) end
+    for counter = 1, counters do
+      local k, change = jobs[j], math.min(final, cost) - (counter == 1 and cost or 0)
+      if change ~= 0 then
+        local value, ttl = amenders[algorithm](values[k], n, window, extra, change, at, mark, cost)
+        if value then values[k], ttls[k] = value, ttl end
+      end
+      if final > cost then
+        local value, ttl = select(4, charge(values[k], n, window, extra, final - cost, 'force'))
+        if value then values[k], ttls[k] = value, ttl end
+      end
+      j = j + 1
     end
+    receipts = receipts + 2
   end
-  return receipts + #limits * 2
+  return receipts
 end
 
--- ban bans by hand for `duration` from now, or if `extend` for at least that. Operand: the ban's key. No reply.
-function operations.ban(plan, j)
-  local k = jobs[j]
-  local ends = max(now + plan.duration, plan.extend and stored_time(values[k] or '') or 0)
-  change(k, '+' .. decimal(ends), ends - now)
+-- ban bans by hand. Its plan is "ban", a duration from now, and whether a longer ban is to stay.
+-- Operand: the ban's key. No reply.
+local function ban(plan, jobs, j, values, ttls)
+  local k, duration, extend = jobs[j], plan[2], plan[3]
+  local ends = math.max(now + duration, extend and stored_time(values[k] or '') or 0)
+  values[k], ttls[k] = string.format('+%d', ends), ends - now
   return j + 1
 end
 
--- clear empties `count` keys of any kind. Operands: the keys. No reply.
-function operations.clear(plan, j)
-  for i = j, j + plan.count - 1 do change(jobs[i], '', 1) end
-  return j + plan.count
+-- clear empties keys of any kind. Its plan is "clear", and how many. Operands: the keys. No reply.
+local function clear(plan, jobs, j, values, ttls)
+  for i = j, j + plan[2] - 1 do values[jobs[i]], ttls[jobs[i]] = '', 1 end
+  return j + plan[2]
 end
 
 -- The batch --------------------------------------------------------------------------------------
 
-local function read(keys)
-  local CHUNK, count = 2000, #keys  -- unpack fails at about 8,000
-  local all = redis.call('MGET', unpack(keys, 1, count < CHUNK and count or CHUNK))
-  for from = CHUNK + 1, count, CHUNK do
-    local more = redis.call('MGET', unpack(keys, from, min(count, from + CHUNK - 1)))
-    for i = 1, #more do all[from + i - 1] = more[i] end
-  end
-  return all
+local call, keys, arguments, grace = redis.call, KEYS, ARGV, 0
+if arguments[1] == 'now' then
+  local time = call('TIME')
+  now = time[1] * 1000 + math.floor(time[2] / 1000)
+else
+  -- Keys expire by Redis's clock, which may run ahead of the caller's.
+  now, grace = tonumber(arguments[1]), 60000
 end
 
-local function main(keys, arguments)
-  local call, grace = redis.call, 0
-  if arguments[1] == 'now' then
-    local time = call('TIME')
-    now = time[1] * 1000 + floor(time[2] / 1000)
+local CHUNK = 2000  -- unpack fails at about 8,000
+local values = call('MGET', unpack(keys, 1, #keys < CHUNK and #keys or CHUNK))
+for from = CHUNK + 1, #keys, CHUNK do
+  local more = call('MGET', unpack(keys, from, math.min(#keys, from + CHUNK - 1)))
+  for i = 1, #more do values[from + i - 1] = more[i] end
+end
+
+for a = 2, #arguments do arguments[a] = cjson.decode(arguments[a]) end
+-- In-process, an empty table would get room for 32, which is most of what a lone job allocates.
+local jobs, ttls, undo, reply = arguments[2], { false }, {}, { 0, 0, 0 }
+local j, last, replied = 1, #jobs, 0
+while j < last do
+  local plan = arguments[jobs[j] + 2]
+  local operation = plan[1]
+  if operation == 'take' then
+    j, replied = take(plan, jobs, j + 1, values, ttls, undo, reply, replied)
   else
-    -- Keys expire by Redis's clock, which may run ahead of the caller's.
-    now, grace = tonumber(arguments[1]), 60000
+    j = (operation == 'settle' and settle or operation == 'ban' and ban or clear)(plan, jobs, j + 1, values, ttls)
   end
-  -- An empty table would get room for 32 in-process, which is most of what a lone job allocates.
-  jobs, values, ttls, reply, replied = cjson.decode(arguments[2]), read(keys), { false }, { 0 }, 0
-
-  for p = 3, #arguments do arguments[p] = cjson.decode(arguments[p]) end
-  local j, last = 1, #jobs
-  while j <= last do
-    local plan = arguments[jobs[j] + 2]
-    j = operations[plan.op](plan, j + 1)
-  end
-
-  -- Every write sets a TTL in the same command. An emptied key is overwritten, not deleted: Redis
-  -- checks its memory limit only at a script's first write, and a delete would always pass.
-  for k = 1, #keys do
-    local ttl = ttls[k]
-    if ttl then call('PSETEX', keys[k], decimal(ttl + grace), values[k]) end
-  end
-  return replied > 0 and reply or {}
 end
+for r = replied + 1, 3 do reply[r] = nil end
 
-return main(KEYS, ARGV)
+-- Every write sets a TTL in the same command. An emptied key is overwritten, not deleted: Redis
+-- checks its memory limit only at a script's first write, and a delete would always pass.
+local spelled = {}  -- most TTLs are one of a few, and spelling one is slow
+for k = 1, #keys do
+  local ttl = ttls[k]
+  if ttl then
+    local text = spelled[-ttl] or string.format('%d', ttl + grace)
+    spelled[-ttl] = text
+    call('PSETEX', keys[k], text, values[k])
+  end
+end
+return reply

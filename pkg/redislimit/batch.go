@@ -47,10 +47,10 @@ func newBatch() *batch {
 func (b *batch) add(j *job) {
 	place, found := b.planPlaces[string(j.plan)]
 	if !found {
-		plan := string(j.plan)
+		plan := string(j.plan) + "]"
 		b.plans = append(b.plans, plan)
 		place = int64(len(b.plans))
-		b.planPlaces[plan] = place
+		b.planPlaces[plan[:len(j.plan)]] = place
 	}
 	b.program = append(b.program, place)
 	for _, k := range j.keys {

@@ -13,8 +13,8 @@ func beaconPolicy(name string) *limit.Policy { return &limit.Policy{Name: "/" + 
 func (l *Limiter) Light(name string, d time.Duration) error {
 	j := l.jobs.start("ban")
 	defer j.release()
-	j.number(`,"extend":true,"duration":`, max(d.Milliseconds(), 1))
-	j.text("}")
+	j.number(max(d.Milliseconds(), 1))
+	j.flag(true) // a longer one stays
 	j.keys = append(j.keys, banKey(beaconPolicy(name).Name, limit.ID{}))
 	_, err := l.operate(j)
 	return err

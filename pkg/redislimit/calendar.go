@@ -6,8 +6,19 @@ import (
 	"extauthz/pkg/limit"
 )
 
+// nearestPeriod returns the start nearest to now of a calendar period, and that period's length.
+// The script has no time zones. It counts lengths from that start, which finds the right end by
+// Redis's clock even if ours is half a period out.
+func nearestPeriod(l *limit.Limit, now time.Time) (start time.Time, length time.Duration) {
+	start, end, next := calendarBounds(l, now)
+	// A period that a zone skips has no length to count in.
+	if end.Sub(now) < now.Sub(start) && next.After(end) {
+		start, end = end, next
+	}
+	return start, end.Sub(start)
+}
+
 // calendarBounds returns the start and end of the period that holds now, and the end of the next.
-// The script has no time zones, and picks among these by Redis's clock.
 func calendarBounds(l *limit.Limit, now time.Time) (start, end, next time.Time) {
 	zone := l.Zone
 	if zone == nil {

@@ -29,13 +29,13 @@ type job struct {
 // A jobPool belongs to one Limiter, since a channel must not leave the testing/synctest bubble that made it.
 type jobPool struct{ sync.Pool }
 
-// start returns a job whose plan is an open JSON object.
-func (p *jobPool) start(op string) *job {
+// start returns a job whose plan names an operation. The plan's JSON array stays open until it is sent.
+func (p *jobPool) start(operation string) *job {
 	j, found := p.Get().(*job)
 	if !found {
 		j = &job{pool: p, done: make(chan struct{}, 1)}
 	}
-	j.plan = append(append(append(j.plan[:0], `{"op":"`...), op...), '"')
+	j.plan = append(append(append(j.plan[:0], `["`...), operation...), '"')
 	j.keys, j.numbers, j.replies = j.keys[:0], j.numbers[:0], 0
 	return j
 }
@@ -54,47 +54,43 @@ func (j *job) finish(reply []int64, err error) {
 	}
 }
 
-func (j *job) text(s string) { j.plan = append(j.plan, s...) }
+// number and flag each add a field to the plan.
+func (j *job) number(n int64) { j.plan = strconv.AppendInt(append(j.plan, ','), n, 10) }
+func (j *job) flag(on bool)   { j.plan = strconv.AppendBool(append(j.plan, ','), on) }
 
-// number appends some JSON, then n.
-func (j *job) number(before string, n int64) {
-	j.plan = strconv.AppendInt(append(j.plan, before...), n, 10)
-}
-
-// limits appends a charge's limits to the plan, and their keys to the operands.
+// limits adds a charge's limits to the plan, and their keys to the operands.
 func (j *job) limits(c *limit.Charge, now time.Time, maxHold time.Duration) {
-	if confirms(c.Policy) {
-		j.text(`,"confirm":true`)
-	}
-	j.text(`,"limits":[`)
+	j.flag(confirms(c.Policy))
+	j.number(int64(len(c.Limits)))
 	for i := range c.Limits {
 		l := &c.Limits[i]
-		if i > 0 {
-			j.text(",")
-		}
-		j.text(`{"algorithm":"`)
-		j.text(l.Algorithm.String())
-		j.number(`","n":`, l.N)
-		j.number(`,"window":`, l.Window.Milliseconds())
-		switch l.Algorithm {
-		case limit.TokenBucket:
-			j.number(`,"burst":`, l.Capacity())
-		case limit.LeakyBucket:
-			j.number(`,"max_delay":`, min(l.MaxDelay, maxHold).Milliseconds())
-		case limit.Calendar:
-			start, end, next := calendarBounds(l, now)
-			j.number(`,"bounds":[`, start.UnixMilli())
-			j.number(`,`, end.UnixMilli())
-			j.number(`,`, next.UnixMilli())
-			j.text("]")
-		}
-		j.text("}")
+		j.limit(l, now, maxHold)
 		j.keys = append(j.keys, counterKey(c.Policy.Name, c.ID, l))
 		if confirms(c.Policy) {
 			j.keys = append(j.keys, confirmedKey(c.Policy.Name, c.ID, l))
 		}
 	}
-	j.text("]")
+}
+
+func (j *job) limit(l *limit.Limit, now time.Time, maxHold time.Duration) {
+	algorithm, window, start := l.Algorithm, l.Window, time.Time{}
+	if algorithm == limit.Calendar {
+		algorithm = limit.Fixed
+		start, window = nearestPeriod(l, now)
+	}
+	j.plan = append(append(append(j.plan, `,"`...), algorithm.String()...), '"')
+	j.number(l.N)
+	j.number(window.Milliseconds())
+	switch l.Algorithm {
+	case limit.Calendar:
+		j.number(start.UnixMilli())
+	case limit.TokenBucket:
+		j.number(l.Capacity())
+	case limit.LeakyBucket:
+		j.number(min(l.MaxDelay, maxHold).Milliseconds())
+	default:
+		j.flag(false)
+	}
 }
 
 // confirms reports whether a policy keeps a second count, of confirmed outcomes, to ban by.

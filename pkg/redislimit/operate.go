@@ -41,7 +41,7 @@ func (l *Limiter) Reset(c limit.Charge) error {
 	for n := range c.Limits {
 		j.keys = append(j.keys, counterKey(c.Policy.Name, c.ID, &c.Limits[n]), confirmedKey(c.Policy.Name, c.ID, &c.Limits[n]))
 	}
-	j.number(`,"count":`, int64(len(j.keys)+1))
+	j.number(int64(len(j.keys)+1))
 	return l.change(j, &c, 0)
 }
 
@@ -65,14 +65,14 @@ func (l *Limiter) Ban(policy *limit.Policy, id limit.ID, d time.Duration) error 
 		return err
 	}
 	j := l.jobs.start("ban")
-	j.number(`,"duration":`, d.Milliseconds())
+	j.number(d.Milliseconds())
+	j.flag(false) // a longer one does not stay
 	return l.change(j, &c, d)
 }
 
 // change completes and runs a job whose last key is the caller's ban, which it leaves at ban.
 func (l *Limiter) change(j *job, c *limit.Charge, ban time.Duration) error {
 	defer j.release()
-	j.text("}")
 	j.keys = append(j.keys, banKey(c.Policy.Name, c.ID))
 	if _, err := l.operate(j); err != nil {
 		return err

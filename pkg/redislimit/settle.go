@@ -54,14 +54,13 @@ func (l *Limiter) settle(r *receipt, final int64, once bool, deadline time.Time)
 	c := &r.charge
 	j := l.jobs.start("settle")
 	defer j.release()
+	j.flag(once)
 	if once {
-		j.text(`,"once":true`)
 		j.keys = append(j.keys, key{rule: c.Policy.Name, id: c.ID, kind: ticketKind, detail: int64(r.nonce)})
 	}
-	j.number(`,"cost":`, c.Cost)
-	j.number(`,"final":`, final)
+	j.number(c.Cost)
+	j.number(final)
 	j.limits(c, l.now(), 0)
-	j.text("}")
 	j.numbers = append(j.numbers, r.marks...)
 
 	var err error

@@ -48,6 +48,11 @@ func TestFormat1StillReads(t *testing.T) {
 			t.Errorf("%s %v: %d remain for %v, want %d for %v", want.Policy.Name, want.Limits, q.Remaining, q.Reset, want.remaining, want.reset)
 		}
 	}
+	// These waits come from the older entries.
+	r.denies(58*time.Second, costing(7, charge("log", "alice", per(10, time.Minute))))
+	r.denies(limit.Day-2*time.Second, costing(7, charge("log", "alice", per(10, limit.Day))))
+	r.denies(57*time.Second, costing(999_999, charge("heavy", "alice", per(1e6, time.Minute))))
+	r.denies(limit.Day-3*time.Second, costing(999_999, charge("heavy", "alice", per(1e6, limit.Day))))
 	r.denies(15*time.Minute-3*time.Second, under(limit.Policy{Name: "banned", Ban: time.Minute}, "alice"))
 	r.denies(15*time.Minute-3*time.Second, charge("by-hand", "alice"))
 	if !r.Lit(bansBeacon) {
@@ -68,11 +73,11 @@ func TestCountersAreSmallAndExpire(t *testing.T) {
 	r := newRig(t, Options{URL: sharedRedis.URL()})
 	var charges []limit.Charge
 	for _, a := range allAlgorithms[:4] {
-		charges = append(charges, costing(1e6, under(limit.Policy{Name: a.String(), Provisional: true, Ban: time.Hour}, "+15555550100", counting(a, 1e12, limit.Day))))
+		charges = append(charges, costing(1.5e9, under(limit.Policy{Name: a.String(), Provisional: true, Ban: time.Hour}, "+15555550100", counting(a, 1e12, limit.Day))))
 	}
 	for step := range 1000 {
 		// A spell on a small tier gives the log more entries than slices.
-		charges[0].Limits[0].N, charges[0].Cost = 1e12, 1e6
+		charges[0].Limits[0].N, charges[0].Cost = 1e12, 1.5e9
 		if step < 128 {
 			charges[0].Limits[0].N, charges[0].Cost = 128, 1
 		}
@@ -152,7 +157,7 @@ func TestDamagedValuesHarmNoOtherRequest(t *testing.T) {
 
 func TestTheScriptsOwnExampleRuns(t *testing.T) {
 	server := testbed.StartRedis(t)
-	example := regexp.MustCompile(`(?s)redis-cli (--eval .*?\}')\n`).FindStringSubmatch(lua.Script)[1]
+	example := regexp.MustCompile(`(?s)redis-cli (--eval .*?false\]')\n`).FindStringSubmatch(lua.Script)[1]
 	command := exec.Command("sh", "-c", "redis-cli -u "+server.URL()+" "+strings.ReplaceAll(example, "\\\n--", ""))
 	command.Dir = testbed.Root()
 	out, err := command.CombinedOutput()

@@ -30,6 +30,9 @@ type taking struct {
 	held     time.Duration
 }
 
+// startNoBan, in place of a ban's length, has the script honour a ban but start none.
+const startNoBan = -1
+
 var fewPicks = []int{0, 1, 2, 3, 4, 5, 6, 7}
 
 // firstPicks returns 0 to n-1, which must not be changed.
@@ -48,49 +51,50 @@ func (t *taking) readsBan(c *limit.Charge) bool {
 	return t.anyBans || c.Policy.Ban > 0 || len(c.Limits) == 0
 }
 
+// job asks the script's take for the picked charges.
 func (t *taking) job(picks []int) *job {
 	j := t.jobs.start("take")
-	if t.denied {
-		j.text(`,"denied":true`)
-	}
-	j.text(`,"charges":[`)
-	group := 0
+	j.flag(t.denied)
+	rules := int64(0)
 	for n, i := range picks {
-		c := &t.charges[i]
-		if n > 0 {
-			j.text(",")
+		if n == 0 || t.charges[picks[n-1]].Policy.Name != t.charges[i].Policy.Name {
+			rules++
 		}
-		j.number(`{"cost":`, c.Cost)
-		// A request that finds no room to wait is denied, but that is not its caller's doing.
-		maxHold, turnedAway := t.spare, t.crowded && mayHold(*c)
-		if turnedAway {
-			maxHold = 0
-		}
-		if t.readsBan(c) {
-			ban := c.Policy.Ban.Milliseconds()
-			if ban > 0 && (t.looking || turnedAway) {
-				ban = -1
-			}
-			j.number(`,"ban":`, ban)
-			j.keys = append(j.keys, banKey(c.Policy.Name, c.ID))
-			j.replies++
-		}
-		j.limits(c, t.now, maxHold)
-		j.replies += 3 * len(c.Limits)
-		if t.wantsReceipt(c) {
-			j.text(`,"receipt":true`)
-			j.replies += 2 * len(c.Limits)
-		}
-		if n == 0 || t.charges[picks[n-1]].Policy.Name != c.Policy.Name {
-			group++
-		}
-		if c.Policy.Shadow {
-			j.number(`,"shadow":`, int64(group))
-		}
-		j.text("}")
+		t.addCharge(j, &t.charges[i], rules)
 	}
-	j.text("]}")
 	return j
+}
+
+// addCharge adds a charge to a job, given its rule's number within the job.
+func (t *taking) addCharge(j *job, c *limit.Charge, rule int64) {
+	// A request that finds no room to wait is denied, but that is not its caller's doing.
+	maxHold, turnedAway := t.spare, t.crowded && mayHold(*c)
+	if turnedAway {
+		maxHold = 0
+	}
+	j.number(c.Cost)
+	if t.readsBan(c) {
+		ban := c.Policy.Ban.Milliseconds()
+		if ban > 0 && (t.looking || turnedAway) {
+			ban = startNoBan
+		}
+		j.number(ban)
+		j.keys = append(j.keys, banKey(c.Policy.Name, c.ID))
+		j.replies++
+	} else {
+		j.flag(false)
+	}
+	if c.Policy.Shadow {
+		j.number(rule)
+	} else {
+		j.number(0)
+	}
+	j.flag(t.wantsReceipt(c))
+	j.limits(c, t.now, maxHold)
+	j.replies += 3 * len(c.Limits)
+	if t.wantsReceipt(c) {
+		j.replies += 2 * len(c.Limits)
+	}
 }
 
 // read takes in the reply to job(picks) from the store that origin names.

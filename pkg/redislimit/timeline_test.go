@@ -123,6 +123,45 @@ func TestLargeSlidingLimitsAreNeverOverAndBarelyLate(t *testing.T) {
 	})
 }
 
+// An entry keeps only the low bytes of its time, so try the longest window of each width, and one more millisecond.
+func TestSlidingEntriesKeepTheirTimes(t *testing.T) {
+	everywhere(t, func(t *testing.T, r *rig) {
+		for _, ms := range []time.Duration{1 << 16, 1<<16 + 1, 1 << 24, 1<<24 + 1, 1 << 32, 1<<32 + 1} {
+			window := ms * time.Millisecond
+			c := charge("api", "alice", per(3, window))
+			for _, pause := range []time.Duration{time.Millisecond, window - 2*time.Millisecond, 0} {
+				r.admits(1, 1, c)
+				r.wait(pause)
+			}
+			r.denies(time.Millisecond, c)
+			r.denies(2*time.Millisecond, costing(2, c))
+			r.denies(window, costing(3, c))
+		}
+	})
+}
+
+// A count that outgrows its entry's width must widen the log, and must survive a report that lowers it.
+func TestSlidingEntriesKeepTheirCounts(t *testing.T) {
+	everywhere(t, func(t *testing.T, r *rig) {
+		for _, large := range []int64{255, 256, 1<<16 - 1, 1 << 16, 1 << 24, 1 << 32} {
+			hit := charge("hit", large, per(limit.MaxCount, time.Minute))
+			reported := under(limit.Policy{Name: "reported", Provisional: true}, large, hit.Limits...)
+			var receipts [][]byte
+			for _, cost := range []int64{1, large, 1} {
+				receipts = append(receipts, r.take(costing(cost, hit), costing(cost, reported)).Outcomes[1].Receipt)
+				r.wait(time.Second)
+			}
+			check(t, r.Settle(receipts[1], large-1))
+			r.wait(58*time.Second - time.Millisecond)
+			r.hasLeft(limit.MaxCount-large-1, hit)
+			r.hasLeft(limit.MaxCount-large, reported)
+			r.wait(time.Millisecond)
+			r.hasLeft(limit.MaxCount-1, hit)
+			r.hasLeft(limit.MaxCount-1, reported)
+		}
+	})
+}
+
 func TestCalendarBoundsFollowTheClocks(t *testing.T) {
 	// Santiago and Havana change at midnight, and Apia skipped 30 December 2011.
 	for name, year := range map[string]int{"America/Santiago": 2027, "America/Havana": 2027, "Europe/Berlin": 2040, "Asia/Kathmandu": 2028, "Pacific/Apia": 2011} {
@@ -133,6 +172,13 @@ func TestCalendarBoundsFollowTheClocks(t *testing.T) {
 			for now := time.Date(year, 1, 1, 0, 0, 0, 0, time.UTC); now.Year() == year; now = now.Add(7*time.Hour + 1234567*time.Millisecond) {
 				start, end, _ := calendarBounds(&m.Limit, now)
 				first, after, period := start.UnixMilli(), end.UnixMilli(), m.period(now.UnixMilli())
+				// The script must find that end even if our clock is well out from Redis's.
+				for _, skew := range []time.Duration{0, window / 3, -window / 3} {
+					from, length := nearestPeriod(&m.Limit, now.Add(skew))
+					if found := from.Add((now.Sub(from) + length) / length * length); !found.Equal(end) {
+						t.Fatalf("%s, per %v at %v, out by %v: ends at %v, want %v", name, window, now.In(zone), skew, found.In(zone), end.In(zone))
+					}
+				}
 				if m.period(first) != period || m.period(first-1) == period || m.period(after-1) != period || m.period(after) == period {
 					t.Fatalf("%s, per %v at %v: from %v until %v", name, window, now.In(zone), start.In(zone), end.In(zone))
 				}

@@ -37,7 +37,7 @@ func (s *shard) watch(ctx context.Context) {
 func (s *shard) probe() {
 	j := s.remote.jobs.start("clear")
 	defer j.release()
-	j.text(`,"count":1}`)
+	j.number(1)
 	j.keys = append(j.keys, banKey("/probe", s.sample))
 	well := s.runAlone(j)
 	if shed := s.shed.Swap(false); well {

@@ -11,9 +11,9 @@ import (
 	"extauthz/lua"
 )
 
-// entryPoint is the script's last line. The host keeps main instead of calling it, so that the
-// script's functions are built once and not for every batch.
-const entryPoint = "return main(KEYS, ARGV)"
+// batchHeading starts the script's last part. The host makes that part a function, so that all
+// before it is built once and not for every batch.
+const batchHeading = "-- The batch --"
 
 // A Host runs one batch at a time. The script sees each key as its index in the batch.
 type Host struct {
@@ -55,7 +55,7 @@ func New(get func(key int) (string, bool), set func(key int, value string, ttl i
 		h.state.SetGlobal(name, h.state.SetFuncs(h.state.NewTable(), functions))
 	}
 	h.state.SetField(h.state.GetGlobal("string"), "format", h.state.NewFunction(formatInteger))
-	if err := h.state.DoString(strings.Replace(lua.Script, entryPoint, "return main", 1)); err != nil {
+	if err := h.state.DoString(strings.Replace(lua.Script, batchHeading, "return function(KEYS, ARGV) --", 1) + "end"); err != nil {
 		panic(fmt.Sprintf("the embedded script does not load: %v", err))
 	}
 	h.main = h.state.Get(-1)
@@ -122,11 +122,13 @@ func (h *Host) call(state *glua.LState) int {
 	return 1
 }
 
-// formatInteger is string.format for the script's one format, '%d'. The general one goes through fmt twice.
+// formatInteger is string.format for the script's formats, which are '%d' after any plain text.
+// The general one goes through fmt twice.
 func formatInteger(state *glua.LState) int {
-	if state.CheckString(1) != "%d" {
+	before, known := strings.CutSuffix(state.CheckString(1), "%d")
+	if !known {
 		state.ArgError(1, "unknown format")
 	}
-	state.Push(glua.LString(strconv.FormatInt(state.CheckInt64(2), 10)))
+	state.Push(glua.LString(before + strconv.FormatInt(state.CheckInt64(2), 10)))
 	return 1
 }

@@ -21,30 +21,25 @@ func (h *Host) plan(text string) glua.LValue {
 		if len(h.plans) == maxPlans {
 			clear(h.plans)
 		}
-		table = h.fromJSON(gjson.Parse(text))
+		table = h.fromJSON(text)
 		h.plans[text] = table
 	}
 	return table
 }
 
-func (h *Host) fromJSON(value gjson.Result) glua.LValue {
-	switch value.Type {
-	case gjson.Number:
-		return glua.LNumber(value.Num)
-	case gjson.String:
-		return glua.LString(value.Str)
-	case gjson.JSON:
-		table := h.state.CreateTable(1, 1)
-		value.ForEach(func(key, item gjson.Result) bool {
-			if key.Type == gjson.String {
-				table.RawSetString(key.Str, h.fromJSON(item))
-			} else {
-				table.Append(h.fromJSON(item))
-			}
-			return true
-		})
-		return table
-	default:
-		return glua.LBool(value.Bool())
+// fromJSON reads a flat array.
+func (h *Host) fromJSON(text string) *glua.LTable {
+	fields := gjson.Parse(text).Array()
+	table := h.state.CreateTable(len(fields), 0)
+	for _, field := range fields {
+		switch field.Type {
+		case gjson.Number:
+			table.Append(glua.LNumber(field.Num))
+		case gjson.String:
+			table.Append(glua.LString(field.Str))
+		default:
+			table.Append(glua.LBool(field.Bool()))
+		}
 	}
+	return table
 }
