@@ -3,8 +3,7 @@
 --
 -- Try it. This charges the key "alice" twice under a limit of 1 a minute:
 --
---   redis-cli --eval lua/limit.lua alice , now '[1,1, 1,1]' \
---     '["take",false, 1,false,0,false,false,1, "sliding",1,60000,false]'
+--   redis-cli --eval lua/limit.lua alice , now '[1,1, 1,1]' '["spend",1,"sliding",1,60000,false]'
 --
 -- CALLING CONVENTION
 --
@@ -351,6 +350,22 @@ end
 -- Each takes its plan and the place of its first operand in `jobs`, and returns the next job's
 -- place. `values` has each key's value, or false. To change a key is to set that and its `ttls`.
 
+-- spend is take for the usual request, which has one limit and nothing else. Its plan is "spend",
+-- a cost from 1 to what the limit can ever admit, and the limit. It goes on through the following
+-- jobs that share its plan. Operand: the limit's key. Reply: wait, remaining, reset.
+local function spend(plan, jobs, j, values, ttls, reply, r)
+  local cost, algorithm, n, window, extra, same = plan[2], plan[3], plan[4], plan[5], plan[6], jobs[j - 1]
+  local charge = chargers[algorithm] or build(algorithm)
+  repeat
+    local k = jobs[j]
+    local wait, remaining, reset, value, ttl = charge(values[k], n, window, extra, cost, 'try')
+    if value then values[k], ttls[k] = value, ttl end
+    reply[r + 1], reply[r + 2], reply[r + 3] = wait, remaining, reset
+    j, r = j + 2, r + 3
+  until jobs[j - 1] ~= same
+  return j - 1, r
+end
+
 -- take charges a request to every limit, or to none. Its plan is "take", denied, then each charge:
 --
 --   denied     whether something else has denied the request: then only report, and start bans
@@ -506,7 +521,9 @@ local j, last, replied = 1, #jobs, 0
 while j < last do
   local plan = arguments[jobs[j] + 2]
   local operation = plan[1]
-  if operation == 'take' then
+  if operation == 'spend' then
+    j, replied = spend(plan, jobs, j + 1, values, ttls, reply, replied)
+  elseif operation == 'take' then
     j, replied = take(plan, jobs, j + 1, values, ttls, undo, reply, replied)
   else
     j = (operation == 'settle' and settle or operation == 'ban' and ban or clear)(plan, jobs, j + 1, values, ttls)
@@ -516,12 +533,15 @@ for r = replied + 1, 3 do reply[r] = nil end
 
 -- Every write sets a TTL in the same command. An emptied key is overwritten, not deleted: Redis
 -- checks its memory limit only at a script's first write, and a delete would always pass.
-local spelled = {}  -- most TTLs are one of a few, and spelling one is slow
+local spelled = {}  -- most TTLs are one of a few. They are negated so that no Lua takes this for an array
 for k = 1, #keys do
   local ttl = ttls[k]
   if ttl then
-    local text = spelled[-ttl] or string.format('%d', ttl + grace)
-    spelled[-ttl] = text
+    local text = spelled[-ttl]
+    if not text then
+      text = string.format('%d', ttl + grace)
+      spelled[-ttl] = text
+    end
     call('PSETEX', keys[k], text, values[k])
   end
 end

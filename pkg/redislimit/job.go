@@ -64,15 +64,15 @@ func (j *job) limits(c *limit.Charge, now time.Time, maxHold time.Duration) {
 	j.number(int64(len(c.Limits)))
 	for i := range c.Limits {
 		l := &c.Limits[i]
-		j.limit(l, now, maxHold)
-		j.keys = append(j.keys, counterKey(c.Policy.Name, c.ID, l))
+		j.limit(c, l, now, maxHold)
 		if confirms(c.Policy) {
 			j.keys = append(j.keys, confirmedKey(c.Policy.Name, c.ID, l))
 		}
 	}
 }
 
-func (j *job) limit(l *limit.Limit, now time.Time, maxHold time.Duration) {
+func (j *job) limit(c *limit.Charge, l *limit.Limit, now time.Time, maxHold time.Duration) {
+	j.keys = append(j.keys, counterKey(c.Policy.Name, c.ID, l))
 	algorithm, window, start := l.Algorithm, l.Window, time.Time{}
 	if algorithm == limit.Calendar {
 		algorithm = limit.Fixed

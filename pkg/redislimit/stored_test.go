@@ -157,8 +157,8 @@ func TestDamagedValuesHarmNoOtherRequest(t *testing.T) {
 
 func TestTheScriptsOwnExampleRuns(t *testing.T) {
 	server := testbed.StartRedis(t)
-	example := regexp.MustCompile(`(?s)redis-cli (--eval .*?false\]')\n`).FindStringSubmatch(lua.Script)[1]
-	command := exec.Command("sh", "-c", "redis-cli -u "+server.URL()+" "+strings.ReplaceAll(example, "\\\n--", ""))
+	example := regexp.MustCompile(`redis-cli (--eval .*)`).FindStringSubmatch(lua.Script)[1]
+	command := exec.Command("sh", "-c", "redis-cli -u "+server.URL()+" "+example)
 	command.Dir = testbed.Root()
 	out, err := command.CombinedOutput()
 	check(t, err)

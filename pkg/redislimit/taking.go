@@ -51,8 +51,15 @@ func (t *taking) readsBan(c *limit.Charge) bool {
 	return t.anyBans || c.Policy.Ban > 0 || len(c.Limits) == 0
 }
 
-// job asks the script's take for the picked charges.
+// job asks the script for the picked charges.
 func (t *taking) job(picks []int) *job {
+	if c := &t.charges[picks[0]]; len(picks) == 1 && t.plain(c) {
+		j := t.jobs.start("spend")
+		j.number(c.Cost)
+		j.limit(c, &c.Limits[0], t.now, t.spare)
+		j.replies = 3
+		return j
+	}
 	j := t.jobs.start("take")
 	j.flag(t.denied)
 	rules := int64(0)
@@ -63,6 +70,12 @@ func (t *taking) job(picks []int) *job {
 		t.addCharge(j, &t.charges[i], rules)
 	}
 	return j
+}
+
+// plain reports whether the script's quicker operation, spend, can decide a charge.
+func (t *taking) plain(c *limit.Charge) bool {
+	return len(c.Limits) == 1 && 0 < c.Cost && c.Cost <= c.Limits[0].Capacity() &&
+		!t.denied && !t.crowded && !t.readsBan(c) && !t.wantsReceipt(c)
 }
 
 // addCharge adds a charge to a job, given its rule's number within the job.
