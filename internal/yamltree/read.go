@@ -8,11 +8,8 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"regexp"
 	"unicode/utf8"
 
-	"golang.org/x/text/encoding/unicode"
-	"golang.org/x/text/transform"
 	"gopkg.in/yaml.v3"
 )
 
@@ -20,7 +17,7 @@ import (
 const (
 	// MaxDepth bounds nesting, aliases included.
 	MaxDepth = 64
-	// MaxEntries bounds the fields and list items written out. Each takes hundreds of bytes while it is read.
+	// MaxEntries bounds the fields, list items and comments written out. Each takes hundreds of bytes while it is read.
 	MaxEntries = 1_500_000
 	// MaxExpansion bounds the bytes that aliases add, where each value weighs its text and 16 more.
 	MaxExpansion = 32 << 20
@@ -57,11 +54,11 @@ func (r *Reader) Read(data []byte) (*yaml.Node, []Problem) {
 	if problems != nil {
 		return nil, problems
 	}
-	for _, mark := range []string{",", "[", "{", ": ", ":\n", "- ", "-\n", "? ", "?\n"} {
-		r.entries += bytes.Count(data, []byte(mark))
+	if r.entries += countEntries(data); r.entries > MaxEntries {
+		return nil, []Problem{{1, 1, fmt.Sprintf("the rules have more than %d fields and list items, counting comments; use ranges and patterns in place of long lists", MaxEntries)}}
 	}
-	if r.entries > MaxEntries {
-		return nil, []Problem{{1, 1, fmt.Sprintf("the rules have more than %d fields and list items; use ranges and patterns in place of long lists", MaxEntries)}}
+	if at := findTagDirective(data); at >= 0 {
+		return nil, []Problem{problemAtOffset(data, at, "YAML tags have no use here; delete the `%TAG` line")}
 	}
 	documents, err := decode(data)
 	switch {
@@ -78,32 +75,6 @@ func (r *Reader) Read(data []byte) (*yaml.Node, []Problem) {
 	}
 	return documents[0], res.problems
 }
-
-// toText returns UTF-8 with plain newlines.
-func toText(data []byte) ([]byte, []Problem) {
-	data, _, err := transform.Bytes(unicode.BOMOverride(transform.Nop), data)
-	if err != nil {
-		return nil, []Problem{{1, 1, "the file is not text; save it as UTF-8"}}
-	}
-	data = bytes.ReplaceAll(bytes.ReplaceAll(data, []byte("\r\n"), []byte("\n")), []byte("\r"), []byte("\n"))
-	for i := 0; i < len(data); {
-		r, size := utf8.DecodeRune(data[i:])
-		switch {
-		case r == 0 || r == utf8.RuneError && size == 1:
-			return nil, []Problem{problemAtOffset(data, i, fmt.Sprintf("byte 0x%02X is not UTF-8 text; save the file as UTF-8", data[i]))}
-		case r < ' ' && r != '\n' && r != '\t' || 0x7f <= r && r <= 0x9f:
-			return nil, []Problem{problemAtOffset(data, i, fmt.Sprintf("control character %U; delete it", r))}
-		}
-		i += size
-	}
-	if bytes.Contains(data, []byte("\t")) {
-		data = idleTabs.ReplaceAll(data, []byte(" $1"))
-	}
-	return data, nil
-}
-
-// idleTabs finds tabs that start a blank line or a comment. They mean nothing, but yaml.v3 refuses them.
-var idleTabs = regexp.MustCompile(`(?m)^\t[ \t]*(#|$)`)
 
 // decode returns the first two documents that hold anything.
 func decode(data []byte) (documents []*yaml.Node, err error) {

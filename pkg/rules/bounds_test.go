@@ -21,6 +21,14 @@ func TestRulesPastALimitAreRefused(t *testing.T) {
 	half := "rules: []\n#" + strings.Repeat("x", rules.MaxSize/2)
 	wantError(t, "b.yaml:1:1: the rules are larger than 16 MB", half, half)
 	wantError(t, "more than 1500000 fields and list items", "rules: ["+strings.Repeat("a,", 1_500_000)+"]")
+	for _, entry := range []string{" a:\tb\n", " a:\u2028", "-\u2029", " #\n", " #\u2028"} {
+		wantError(t, "more than 1500000 fields and list items", "rules: []\nx-a:\n"+strings.Repeat(entry, 1_500_000))
+	}
+	wantError(t, "a.yaml:1:1: YAML tags have no use here", "%TAG !! long\n---\nrules: []")
+	wantError(t, "a.yaml:2:1: YAML tags have no use here", "%YAML 1.1\n%TAG\t!a! long\n---\nrules: []")
+	wantError(t, "YAML tags have no use here", "#\u2028%TAG !a! long\n---\nrules: []")
+	wantError(t, "YAML tags have no use here", "\uFEFF\uFEFF%TAG !a! long\n---\nrules: []")
+	parse(t, oneRule("response: {body: 'see %TAG above'}"))
 	wantError(t, "more than 700000 values", oneRule("match: {path: ["+numbered(7000, "/%d"+strings.Repeat("/a", 99), ",")+"]}"))
 	wantError(t, "more than 700000 values", "x-a: &a ["+numbered(1000, "%d", ",")+"]\n"+
 		oneRule("match: {"+numbered(8, "query.q%d", " or ")+": ["+strings.Repeat("*a,", 88)+"]}"))
