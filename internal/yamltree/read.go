@@ -1,5 +1,8 @@
 // Package yamltree reads a YAML file into a tree of scalars, lists and maps, with aliases
 // and merge keys resolved. It bounds the work that a file can cause, and locates every problem.
+//
+// A [Reader] gives the tree. A [Checker] also reads known fields and typed values
+// from it, and collects the mistakes with their places and advice.
 package yamltree
 
 import (

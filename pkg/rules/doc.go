@@ -12,4 +12,20 @@
 // them all. A condition then holds under every reading, under some, or under none. A rule
 // applies if its match may hold, is lifted only if its unless must hold, and charges each
 // key that some reading gives.
+//
+// # Where things are
+//
+//	Loading YAML            parse*.go, into the types of set.go, rule.go and response.go
+//	A request to charges    match.go, then key.go (who pays) and price.go (how much)
+//	Telling people          explain.go, summary.go, schema.go
+//
+// The parts of the language have a package each, under internal:
+//
+//	attr    attributes: their names, and every reading of one in a request
+//	cond    conditions: parsing, judging, and the index that picks the rules worth judging
+//	rate    the syntax of limits, durations and costs
+//
+// Beneath those, urlpath, fields and clientip take apart paths, forms and addresses, regex and
+// table match values, and show spells lists. Package extauthz/internal/yamltree reads the YAML
+// itself, and collects mistakes with their places.
 package rules

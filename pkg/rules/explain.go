@@ -1,12 +1,68 @@
 package rules
 
 import (
-	"slices"
 	"strings"
 
-	"extauthz/internal/text"
 	"extauthz/pkg/limit"
+	"extauthz/pkg/rules/internal/attr"
+	"extauthz/pkg/rules/internal/cond"
+	"extauthz/pkg/rules/internal/show"
 )
+
+// An Explanation says what every rule makes of one request. It holds the request's values in clear.
+type Explanation struct {
+	Request CanonicalRequest `json:"request"`
+	// Rules has an entry for each rule, in the order of [Set.Rules].
+	Rules []RuleExplanation `json:"rules"`
+}
+
+// A CanonicalRequest is a request as rules see it.
+type CanonicalRequest struct {
+	Method string `json:"method"`
+	Host   string `json:"host"`
+	Path   string `json:"path"`
+	// IP is the client's address by client_ip, or empty if there is none.
+	IP string `json:"ip,omitempty"`
+}
+
+// A RuleExplanation says what one rule makes of a request.
+type RuleExplanation struct {
+	Rule    *Rule   `json:"-"`
+	Name    string  `json:"name"`
+	Outcome Outcome `json:"outcome"`
+	// Charges is set when the rule [Applies].
+	Charges []ChargeExplanation `json:"charges,omitempty"`
+	// Overrides describes the overrides that hold or may hold, when the rule [Applies].
+	Overrides []string `json:"overrides,omitempty"`
+	// Reason is the exemption for [Exempt], and the fault for [Invalid] and [Unjudged].
+	Reason string `json:"reason,omitempty"`
+	// Failed is set for [NoMatch].
+	Failed *FailedCondition `json:"failed,omitempty"`
+}
+
+// A ChargeExplanation is one charge in words.
+type ChargeExplanation struct {
+	// Key has the key's parts, with "" for a missing one.
+	Key     []string `json:"key"`
+	ID      string   `json:"id"`
+	Missing bool     `json:"missing,omitempty"`
+	// Limits is empty for an unlimited caller.
+	Limits []string `json:"limits"`
+	Cost   int64    `json:"cost"`
+}
+
+// A FailedCondition is why a rule did not match. Where match lists several
+// choices, it comes from the one that came closest.
+type FailedCondition struct {
+	// Attribute and Condition are as in the rules file: "path" and "/login".
+	Attribute string `json:"attribute"`
+	Condition string `json:"condition"`
+	// Seen has the attribute's values in the request. It is empty if there are none.
+	Seen []string `json:"seen"`
+	// NearMiss means that only this condition failed, and that either one on something
+	// other than the method held, or the value seen is nearly the one wanted.
+	NearMiss bool `json:"near_miss"`
+}
 
 // Explain says what every rule makes of a request. It judges each as [Set.Match] does. h may be nil.
 func (s *Set) Explain(r *Request, h *limit.Hasher) *Explanation {
@@ -20,86 +76,46 @@ func (s *Set) Explain(r *Request, h *limit.Hasher) *Explanation {
 }
 
 func (m *Match) canonicalRequest() CanonicalRequest {
-	first := func(from source) *reading {
-		if v := m.read(&attribute{source: from}); v.problem == nil {
-			return &v.readings[0]
+	first := func(from attr.Source) *attr.Reading {
+		if v := m.reader.Read(&attr.Attribute{Source: from}); v.Problem == nil {
+			return &v.Readings[0]
 		}
-		return &reading{}
+		return &attr.Reading{}
 	}
 	return CanonicalRequest{
-		Method: strings.Clone(first(fromMethod).canonical),
-		Host:   strings.Clone(first(fromHost).canonical),
-		Path:   strings.Clone(first(fromPath).canonical),
-		IP:     string(first(fromIP).addr.AppendTo(nil)),
+		Method: strings.Clone(first(attr.FromMethod).Canonical),
+		Host:   strings.Clone(first(attr.FromHost).Canonical),
+		Path:   strings.Clone(first(attr.FromPath).Canonical),
+		IP:     string(first(attr.FromIP).Addr.AppendTo(nil)),
 	}
 }
 
 func (m *Match) explain(r *Rule) RuleExplanation {
 	first := len(m.Charges)
 	e := RuleExplanation{Rule: r, Name: r.Name, Outcome: m.judge(r)}
-	if e.Outcome == Exempt && len(r.match) > 0 && m.judgeSelector(r.match).most == no {
+	if e.Outcome == Exempt && len(r.match) > 0 && r.match.Judge(&m.reader).Most == cond.No {
 		e.Outcome = NoMatch // unless came first only to save work
 	}
 	switch e.Outcome {
 	case Applies:
 		for i, c := range m.Charges[first:] {
-			e.Charges = append(e.Charges, ChargeExplanation{m.Key(first + i), c.ID.String(), m.Hits[first+i].Missing, stringsOf(c.Limits), c.Cost})
+			e.Charges = append(e.Charges, ChargeExplanation{
+				Key: m.Key(first + i), ID: c.ID.String(), Missing: m.Hits[first+i].Missing,
+				Limits: show.Each(c.Limits), Cost: c.Cost,
+			})
 		}
 		for _, i := range m.overrides {
 			e.Overrides = append(e.Overrides, r.describeOverride(int(i)))
 		}
 	case NoMatch:
-		e.Failed = m.closestFailure(r.match)
+		e.Failed = (*FailedCondition)(r.match.ClosestFailure(&m.reader))
 	case Exempt:
 		e.Reason = "a CORS preflight that lacks the key"
-		if i := slices.IndexFunc(r.unless, func(c clause) bool { return m.judgeClause(c).least == yes }); i >= 0 {
-			e.Reason = "unless " + r.unless[i].String()
+		if clause := r.unless.Holding(&m.reader); clause != "" {
+			e.Reason = "unless " + clause
 		}
 	case Invalid, Unjudged:
 		e.Reason = m.Faults[len(m.Faults)-1].Reason
 	}
 	return e
-}
-
-// closestFailure picks, from a selector that does not hold, the clause with the fewest failed conditions.
-func (m *Match) closestFailure(s selector) (closest *FailedCondition) {
-	fewest := 0
-	for _, c := range s {
-		failed := slices.DeleteFunc(slices.Clone(c), func(one *condition) bool { return m.judgeCondition(one).most != no })
-		f := &FailedCondition{Attribute: failed[0].subject.String(), Condition: failed[0].text, Seen: m.seen(failed[0].subject)}
-		telling := slices.ContainsFunc(c, func(one *condition) bool { return one != failed[0] && one.subject.dearest() != fromMethod })
-		f.NearMiss = len(failed) == 1 && (telling || failed[0].nearly(f.Seen))
-		if closest == nil || len(failed) < fewest || f.NearMiss && !closest.NearMiss {
-			closest, fewest = f, len(failed)
-		}
-	}
-	return closest
-}
-
-// seen returns the first few values of an expression.
-func (m *Match) seen(e expression) []string {
-	values := []string{}
-	_, _ = m.each(e, full, func(_ int, v *reading) bool { // a condition that failed had no problem
-		value := v.canonical
-		if v.addr.IsValid() {
-			value = v.addr.String()
-		}
-		if len(values) < shownValues {
-			values = append(values, strings.Clone(value))
-		}
-		return true
-	})
-	return values
-}
-
-// nearly reports whether a value looks like a slip for one of the condition's.
-func (c *condition) nearly(values []string) bool {
-	for _, l := range c.tests[0].literals {
-		for _, value := range values {
-			if !c.negated && (l.op == opPattern && l.pattern.Near(value) || l.op == opEqual && text.Closest(value, []string{l.canonical}) != "") {
-				return true
-			}
-		}
-	}
-	return false
 }

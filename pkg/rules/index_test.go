@@ -2,6 +2,7 @@ package rules
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 	"testing"
 )
@@ -16,7 +17,7 @@ func mustParse(t *testing.T, yaml string) *Set {
 }
 
 func TestTheIndexLeavesFewRulesToJudge(t *testing.T) {
-	r := &Request{Method: "GET", Host: "a.t7.example", Path: "/t7/x?t=7", Peer: "10.0.7.1", Headers: []Header{{"x-t", "7"}}, Claims: map[string]any{"t": []any{"7"}}}
+	r := &Request{Method: "GET", Host: "a.t7.example", Path: "/t7/x?t=7", Peer: "10.0.7.1", Headers: []Header{{Name: "x-t", Value: "7"}}, Claims: map[string]any{"t": []any{"7"}}}
 	for _, match := range []string{
 		`{method: [GET, PUT], path: "/t%d/{id}"}`,
 		`{path: {prefix: /t%d/}}`,
@@ -33,7 +34,7 @@ func TestTheIndexLeavesFewRulesToJudge(t *testing.T) {
 			yaml += fmt.Sprintf("- {name: r%d, limit: 1/s, match: %s}\n", i, fmt.Sprintf(match, i))
 		}
 		var m Match
-		if mustParse(t, yaml).Match(r, &m); len(m.candidates) > leafSize || len(m.Hits) != 1 || m.Hits[0].Rule.Name != "r7" {
+		if mustParse(t, yaml).Match(r, &m); len(m.candidates) > 3 || len(m.Hits) != 1 || m.Hits[0].Rule.Name != "r7" {
 			t.Errorf("%s: %d rules judged and %d charged, want r7 alone", match, len(m.candidates), len(m.Hits))
 		}
 	}
@@ -57,7 +58,7 @@ func TestOverridesAreIndexed(t *testing.T) {
 	}
 	set, m := mustParse(t, yaml), &Match{}
 	set.Match(&Request{Path: "/t77"}, m)
-	if tried := m.search(set.rules[0].overrideIndex, nil); m.Charges[0].Cost != 77 || len(tried) != 1 {
+	if tried := set.rules[0].overrideIndex.Search(&m.reader, nil); m.Charges[0].Cost != 77 || len(tried) != 1 {
 		t.Errorf("cost %d after trying overrides %v, want 77 alone", m.Charges[0].Cost, tried)
 	}
 }
@@ -74,12 +75,18 @@ func TestNothingIsParsedForARuleThatCannotMatch(t *testing.T) {
 			for i := range n {
 				yaml += fmt.Sprintf("- {name: r%d, limit: 1/s, %s}\n", i, fmt.Sprintf(rule, i))
 			}
-			var m Match
-			mustParse(t, yaml).Match(&Request{Method: "POST", Path: "/?a=x", Body: `{"a": 1}`}, &m)
-			for _, read := range m.few {
-				// Many rules that differ only in the body are found by it.
-				if read.attribute.source >= fromQuery && (n == 1 || !strings.Contains(rule, "unless")) {
-					t.Errorf("%d rules with %s read %s", n, rule, read.attribute)
+			set, m := mustParse(t, yaml), &Match{}
+			r := &Request{Method: "POST", Path: "/?a=x", Headers: []Header{{Name: "cookie", Value: "a=x"}}, Claims: map[string]any{"a": "x"}, Body: `{"a": 1, "a0": 1}`}
+			set.Match(r, m)
+			if n > 1 && strings.Contains(rule, "unless") {
+				continue // many rules that differ only in the body are found by it
+			}
+			// What has been read is remembered, and so outlasts the request.
+			*r = Request{}
+			first := set.rules[0]
+			for _, a := range append(first.match.Attributes(), slices.Concat(first.key.parts...)...) {
+				if a.Source.Costly() && m.reader.Read(a).Readings[0].Cased != "" {
+					t.Errorf("%d rules with %s read %s", n, rule, a)
 				}
 			}
 		}

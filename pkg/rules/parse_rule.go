@@ -8,175 +8,157 @@ import (
 	"gopkg.in/yaml.v3"
 
 	"extauthz/internal/text"
+	"extauthz/internal/yamltree"
 	"extauthz/pkg/limit"
+	"extauthz/pkg/rules/internal/attr"
+	"extauthz/pkg/rules/internal/cond"
+	"extauthz/pkg/rules/internal/rate"
+	"extauthz/pkg/rules/internal/show"
 )
 
 const (
 	defaultMaxDelay = 100 * time.Millisecond
 	longestMaxDelay = time.Minute
-	maxKeyParts     = 16
 )
 
 // parseDefaults returns the rule that a file's rules start from.
 func (p *parser) parseDefaults(n *yaml.Node) *Rule {
-	r := &Rule{Response: defaultResponse, File: p.files[p.file].Name}
-	p.parseShared(r, p.fields(n, defaultsFields))
+	r := &Rule{Response: defaultResponse, File: p.File()}
+	p.parseShared(r, p.Fields(n, defaultsFields), &cond.Scope{})
 	return r
 }
 
-// parseShared reads the fields that both defaults and rules have.
-func (p *parser) parseShared(r *Rule, f fieldSet) {
-	if n := f.get("unless"); n != nil {
-		// An empty list is how a rule declines its file's default.
-		if r.unless = nil; n.Kind != yaml.SequenceNode || len(n.Content) > 0 {
-			r.unless = p.parseSelector(n, "`unless`", r.match)
-		}
-	}
-	if n := f.get("on_error"); n != nil {
-		r.OnError = limit.OnError(p.choice(n, "`on_error`", limit.OnErrorNames[:]))
-	}
-	r.Shadow = p.boolean(f.get("shadow"), "`shadow`", r.Shadow)
-	if n := f.get("response"); n != nil {
-		r.Response = p.parseResponse(n)
-	}
-}
-
 func (p *parser) parseRule(n *yaml.Node, defaults *Rule) {
-	before := p.reports
-	f := p.fields(n, ruleFields)
+	before := p.Reports()
+	f := p.Fields(n, ruleFields)
 	if f == nil {
 		return
 	}
-	r := new(Rule)
-	*r = *defaults
+	r := new(*defaults)
 	r.Index, r.Line = len(p.set.rules), n.Line
 	p.set.rules = append(p.set.rules, r)
-	p.parseName(r, n, f)
 
-	clear(p.routed)
-	beforeMatch := p.reports
-	r.match = p.parseSelector(f.get("match"), "`match`", nil)
-	// What a broken match fails to offer is not a mistake of its own.
-	p.brokenMatch = p.reports > beforeMatch || f.has("match") && f.get("match") == nil
-	p.parseShared(r, f)
-	r.exemptFirst = len(r.unless) > 0 && r.match.dearest() >= fromQuery && r.unless.dearest() < fromQuery
-	r.key = p.parseKey(f.get("key"), r.match)
-	p.parseShape(r, f)
-	if !f.has("limit") {
-		p.errorf(n, "the rule has no `limit`; add one, such as `limit: 100/minute`")
+	p.parseName(r, n, f)
+	scope := p.parseMatch(f)
+	r.match = scope.Match
+	p.parseShared(r, f, scope)
+	r.exemptFirst = len(r.unless) > 0 && r.match.Costly() && !r.unless.Costly()
+	r.key = p.parseKey(f.Get("key"), scope)
+	r.shape = p.parseShape(f)
+	if !f.Has("limit") {
+		p.Errorf(n, "the rule has no `limit`; add one, such as `limit: 100/minute`")
 	}
-	r.tariff = p.parseTariff(r, f, tariff{&limits{}, unitCost})
-	overrides := p.items(f.get("overrides"), "`overrides`")
-	p.parseOverrides(r, overrides)
-	if s, ok := p.word(f.get("ban"), "`ban`"); ok {
-		var err error
-		r.Ban, err = ParseDuration(s)
-		p.check(f.get("ban"), err)
-	}
+	r.tariff = p.parseTariff(f, tariff{&limits{}, unitCost}, r.shape, scope)
+	overrides := p.Items(f.Get("overrides"), "`overrides`")
+	p.parseOverrides(r, overrides, scope)
+	r.Ban = p.parseBan(f.Get("ban"))
 	p.parseAfterResponse(r, f)
-	if p.brokenMatch = false; p.reports == before {
+
+	if p.Reports() == before { // the parts are sound, so see whether they make sense together
 		p.checkLimited(r, f)
 		p.checkOverrides(r, overrides)
 	}
 }
 
-func (p *parser) parseName(r *Rule, n *yaml.Node, f fieldSet) {
-	name, ok := p.word(f.get("name"), "`name`")
+func (p *parser) parseName(r *Rule, n *yaml.Node, f yamltree.Fields) {
+	name, ok := p.Word(f.Get("name"), "`name`")
 	first := p.set.Rule(name)
-	switch r.Name = name; {
-	case !f.has("name"):
-		p.errorf(n, "the rule has no `name`; add one, such as `name: login`")
+	r.Name = name
+	switch {
+	case !f.Has("name"):
+		p.Errorf(n, "the rule has no `name`; add one, such as `name: login`")
 	case !ok:
 	case !limit.ValidName(name):
-		p.errorf(f.get("name"), "name %s cannot go in headers and metrics; write up to %d ASCII letters, digits, `-`, `_` and `.`", text.Quote(name), limit.MaxNameLength)
+		p.Errorf(f.Get("name"), "name %s cannot go in headers and metrics; write up to %d ASCII letters, digits, `-`, `_` and `.`", text.Quote(name), limit.MaxNameLength)
 	case first != nil:
-		p.errorf(f.get("name"), "name %s is taken by the rule at %s:%d; give each rule its own", text.Quote(name), first.File, first.Line)
+		p.Errorf(f.Get("name"), "name %s is taken by the rule at %s:%d; give each rule its own", text.Quote(name), first.File, first.Line)
 	default:
 		p.set.byName[strings.ToLower(name)] = r
 	}
 }
 
-func (p *parser) parseKey(n *yaml.Node, scope selector) *key {
-	k, scoped := &key{}, false
-	for _, item := range p.items(n, "`key`") {
-		if s, ok := p.word(item, "a part of `key`"); ok {
-			e := p.parseExpression(item, s, patternScope{rule: scope})
-			k.parts, scoped = append(k.parts, e), scoped || slices.ContainsFunc(e, (*attribute).isRouted)
+// parseMatch reads a rule's match, as the scope for its other fields.
+func (p *parser) parseMatch(f yamltree.Fields) *cond.Scope {
+	before := p.Reports()
+	match := p.conditions.Selector(f.Get("match"), "`match`", &cond.Scope{})
+	alreadyReported := f.Has("match") && f.Get("match") == nil
+	return &cond.Scope{Match: match, Broken: alreadyReported || p.Reports() > before}
+}
+
+// parseShared reads the fields that both defaults and rules have.
+func (p *parser) parseShared(r *Rule, f yamltree.Fields, scope *cond.Scope) {
+	if n := f.Get("unless"); n != nil {
+		r.unless = nil
+		// An empty list is how a rule declines its file's default.
+		if n.Kind != yaml.SequenceNode || len(n.Content) > 0 {
+			r.unless = p.conditions.Selector(n, "`unless`", scope)
+		}
+	}
+	if n := f.Get("on_error"); n != nil {
+		r.OnError = limit.OnError(p.Choice(n, "`on_error`", limit.OnErrorNames[:]))
+	}
+	r.Shadow = p.Boolean(f.Get("shadow"), "`shadow`", r.Shadow)
+	if n := f.Get("response"); n != nil {
+		r.Response = p.parseResponse(n)
+	}
+}
+
+func (p *parser) parseKey(n *yaml.Node, scope *cond.Scope) *key {
+	k := &key{}
+	for _, item := range p.Items(n, "`key`") {
+		if s, ok := p.Word(item, "a part of `key`"); ok {
+			k.parts = append(k.parts, p.conditions.Expression(item, s, scope))
 		}
 	}
 	if len(k.parts) > maxKeyParts {
-		p.errorf(n, "`key` has more than %d parts; write fewer", maxKeyParts)
+		p.Errorf(n, "`key` has more than %d parts; write fewer", maxKeyParts)
 	}
-	if scoped {
-		return k
+	if slices.ContainsFunc(k.parts, attr.Expression.Routed) {
+		return k // which no other rule can share
 	}
-	return intern(p.keys, join(k.parts, "\n"), k)
+	name := show.Join(k.parts, "\n")
+	if p.keys[name] == nil {
+		p.keys[name] = k
+	}
+	return p.keys[name]
 }
 
-func intern[T any](known map[string]*T, text string, fresh *T) *T {
-	if known[text] == nil {
-		known[text] = fresh
+// parseShape reads what all of a rule's limits share, but for the zone.
+func (p *parser) parseShape(f yamltree.Fields) (shape limit.Limit) {
+	shape.Algorithm = limit.Algorithm(p.Choice(f.Get("algorithm"), "`algorithm`", limit.AlgorithmNames[:]))
+	if shape.Algorithm == limit.LeakyBucket {
+		shape.MaxDelay = p.parseMaxDelay(f.Get("max_delay"))
+	} else if _, ok := p.Word(f.Get("max_delay"), "`max_delay`"); ok {
+		p.Errorf(f.Name("max_delay"), "`max_delay` does nothing here; write `algorithm: leaky_bucket`, or remove it")
 	}
-	return known[text]
+	return shape
 }
 
-// parseShape reads what all of a rule's limits share.
-func (p *parser) parseShape(r *Rule, f fieldSet) {
-	r.shape.Algorithm = limit.Algorithm(p.choice(f.get("algorithm"), "`algorithm`", limit.AlgorithmNames[:]))
-	switch r.shape.Algorithm {
-	case limit.Calendar:
-		r.shape.Zone = p.zone
-	case limit.LeakyBucket:
-		r.shape.MaxDelay = defaultMaxDelay
+func (p *parser) parseMaxDelay(n *yaml.Node) time.Duration {
+	s, ok := p.Word(n, "`max_delay`")
+	if !ok {
+		return defaultMaxDelay
 	}
-	n := f.get("max_delay")
-	s, ok := p.word(n, "`max_delay`")
-	switch {
-	case !ok:
-	case r.shape.Algorithm != limit.LeakyBucket:
-		p.errorf(f.name("max_delay"), "`max_delay` does nothing here; write `algorithm: leaky_bucket`, or remove it")
-	case s == "0" || s == "0s" || s == "0ms":
-		r.shape.MaxDelay = 0
-	default:
-		var err error
-		if r.shape.MaxDelay, err = ParseDuration(s); p.check(n, err) && r.shape.MaxDelay > longestMaxDelay {
-			p.errorf(n, "`max_delay` is over a minute; write one below the timeout of Envoy's ext_authz filter")
-		}
+	if s == "0" || s == "0s" || s == "0ms" {
+		return 0
 	}
+	delay, err := ParseDuration(s)
+	if p.Check(n, err) && delay > longestMaxDelay {
+		p.Errorf(n, "`max_delay` is over a minute; write one below the timeout of Envoy's ext_authz filter")
+	}
+	return delay
 }
 
-func (p *parser) parseOverrides(r *Rule, nodes []*yaml.Node) {
-	var matches []selector
-	for _, n := range nodes {
-		f := p.fields(n, overrideFields)
-		if f == nil {
-			continue
-		}
-		if !f.has("match") {
-			p.errorf(n, "the override has no `match`; add one that says whom it is for")
-		}
-		if !f.has("limit") && !f.has("cost") {
-			p.errorf(n, "the override changes nothing; add a `limit`, a `cost` or both")
-		}
-		o := override{p.parseSelector(f.get("match"), "`match`", r.match), p.parseTariff(r, f, r.tariff)}
-		r.overrides, matches = append(r.overrides, o), append(matches, o.match)
+func (p *parser) parseBan(n *yaml.Node) time.Duration {
+	s, ok := p.Word(n, "`ban`")
+	if !ok {
+		return 0
 	}
-	if len(matches) > 0 {
-		r.overrideIndex = newIndex(matches)
-	}
+	ban, err := ParseDuration(s)
+	p.Check(n, err)
+	return ban
 }
 
-func (p *parser) checkLimited(r *Rule, f fieldSet) {
-	if !slices.ContainsFunc(r.tariffs(), func(t tariff) bool { return len(t.limits.fixed)+len(t.limits.read) > 0 }) {
-		p.errorf(f.get("limit"), "the rule limits nobody; write a limit such as `100/minute`, here or in an override")
-	}
-}
-
-func (s selector) dearest() (dearest source) {
-	for _, c := range s {
-		if len(c) > 0 {
-			dearest = max(dearest, c[len(c)-1].subject.dearest())
-		}
-	}
-	return dearest
-}
+// ParseDuration reads a duration as rules write it: "15m", "1d", "minute", "1h30m", "2 weeks".
+// A month is 30 days. The result is a whole number of milliseconds, from one to [limit.MaxWindow].
+func ParseDuration(s string) (time.Duration, error) { return rate.ParseDuration(s) }

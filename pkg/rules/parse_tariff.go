@@ -8,7 +8,11 @@ import (
 	"gopkg.in/yaml.v3"
 
 	"extauthz/internal/text"
+	"extauthz/internal/yamltree"
 	"extauthz/pkg/limit"
+	"extauthz/pkg/rules/internal/attr"
+	"extauthz/pkg/rules/internal/cond"
+	"extauthz/pkg/rules/internal/rate"
 )
 
 // maxLimits bounds a list of limits, in a rule or in a claim.
@@ -17,35 +21,35 @@ const maxLimits = 16
 var unitCost = &cost{fallback: 1}
 
 // parseTariff reads the limit and cost of a rule or an override. What is left out stays as in t.
-func (p *parser) parseTariff(r *Rule, f fieldSet, t tariff) tariff {
-	if n := f.get("limit"); n != nil {
-		t.limits = p.parseLimits(n, r.shape)
+func (p *parser) parseTariff(f yamltree.Fields, t tariff, shape limit.Limit, scope *cond.Scope) tariff {
+	if n := f.Get("limit"); n != nil {
+		t.limits = p.parseLimits(n, shape, scope)
 	}
-	if s, ok := p.word(f.get("cost"), "`cost`"); ok {
-		t.cost = p.parseCost(f.get("cost"), s, r.match)
+	if s, ok := p.Word(f.Get("cost"), "`cost`"); ok {
+		t.cost = p.parseCost(f.Get("cost"), s, scope)
 	}
 	return t
 }
 
-func (p *parser) parseLimits(n *yaml.Node, shape limit.Limit) *limits {
-	all, items := &limits{}, p.items(n, "`limit`")
+func (p *parser) parseLimits(n *yaml.Node, shape limit.Limit, scope *cond.Scope) *limits {
+	all, items := &limits{}, p.Items(n, "`limit`")
 	if len(items) > maxLimits {
-		p.errorf(n, "`limit` lists more than %d limits; write fewer", maxLimits)
+		p.Errorf(n, "`limit` lists more than %d limits; write fewer", maxLimits)
 		return all
 	}
 	for _, item := range items {
 		if item.Kind != yaml.ScalarNode {
-			p.errorf(item, "a limit is one line of text; write one such as `100/minute`, or a list of them")
+			p.Errorf(item, "a limit is one line of text; write one such as `100/minute`, or a list of them")
 			continue
 		}
-		s, ok := p.word(item, "a limit")
-		from, last := cutFallback(s)
+		s, ok := p.Word(item, "a limit")
+		from, last := attr.CutFallback(s)
 		switch {
 		case !ok:
 		case from != "":
-			all.read = append(all.read, readLimit{p.parseLimitSource(item, from), p.parseFixedLimit(item, last, shape)})
-		case isUnlimited(s) && len(items) > 1:
-			p.errorf(item, "`unlimited` is in a list of limits; write it alone, or remove it")
+			all.read = append(all.read, readLimit{p.parseLimitSource(item, from, scope), p.parseFixedLimit(item, last, shape)})
+		case rate.IsUnlimited(s) && len(items) > 1:
+			p.Errorf(item, "`unlimited` is in a list of limits; write it alone, or remove it")
 		default:
 			all.fixed = mergeLimits(all.fixed, 0, p.parseFixedLimit(item, s, shape)...)
 		}
@@ -54,59 +58,56 @@ func (p *parser) parseLimits(n *yaml.Node, shape limit.Limit) *limits {
 	return all
 }
 
-// cutFallback splits "a or b or c" into "a or b" and "c".
-func cutFallback(s string) (from, last string) {
-	if found := orWord.FindAllStringIndex(s, -1); found != nil {
-		at := found[len(found)-1]
-		return s[:at[0]], s[at[1]:]
-	}
-	return "", s
-}
-
 // parseFixedLimit returns one limit, or none for "unlimited".
 func (p *parser) parseFixedLimit(n *yaml.Node, s string, shape limit.Limit) []limit.Limit {
-	if isUnlimited(s) {
+	if rate.IsUnlimited(s) {
 		return nil
 	}
-	l, err := parseLimit(s, shape)
+	l, err := rate.ParseLimit(s, shape)
 	if err == nil {
 		return []limit.Limit{l}
 	}
-	if _, notAttribute := parseAttribute(s); notAttribute == nil {
-		p.errorf(n, "%s needs a limit for callers without it; write %s", text.Quote(s), text.Quote(s+" or 100/minute"))
+	if _, notAttribute := attr.Parse(s); notAttribute == nil {
+		p.Errorf(n, "%s needs a limit for callers without it; write %s", text.Quote(s), text.Quote(s+" or 100/minute"))
 	} else {
-		p.check(n, err)
+		p.Check(n, err)
 	}
 	return nil
 }
 
-func (p *parser) parseLimitSource(n *yaml.Node, s string) expression {
-	e := p.parseExpression(n, s, patternScope{})
+func (p *parser) parseLimitSource(n *yaml.Node, s string, scope *cond.Scope) attr.Expression {
+	e := p.conditions.Expression(n, s, scope)
 	for _, a := range e {
-		if a.source != fromJWT && a.source != fromContext && a.source != fromMetadata {
-			p.errorf(n, "%s would let clients choose their own limit; read it from a `jwt`, `context` or `metadata` attribute, or use `overrides`", text.Quote(a.String()))
+		if !a.Source.MayBeLimit() {
+			p.Errorf(n, "%s would let clients choose their own limit; read it from a `jwt`, `context` or `metadata` attribute, or use `overrides`", text.Quote(a.String()))
 		}
 	}
 	return e
 }
 
-func (p *parser) parseCost(n *yaml.Node, s string, scope selector) *cost {
+func (p *parser) parseCost(n *yaml.Node, s string, scope *cond.Scope) *cost {
 	c := &cost{fallback: 1}
-	from, last := cutFallback(s)
-	if strings.IndexFunc(last, unicode.IsLetter) == 0 {
+	from, last := attr.CutFallback(s)
+	if strings.IndexFunc(last, unicode.IsLetter) == 0 { // an attribute, so there is no fallback
 		from = s
 	} else {
 		var err error
-		c.fallback, err = parseCount(last)
-		p.check(n, err)
+		c.fallback, err = rate.ParseCount(last)
+		p.Check(n, err)
 	}
 	if from != "" {
-		c.from = p.parseExpression(n, from, patternScope{rule: scope})
+		c.from = p.conditions.Expression(n, from, scope)
 	}
 	for _, a := range c.from {
-		if a.source <= fromPath || a.source == fromIP || a.source == fromRoute || a.source == fromPrincipal {
-			p.errorf(n, "%s is never a number; write a number or an attribute that holds one, or set `cost` in `overrides`", text.Quote(a.String()))
+		if !a.Source.MayBeNumber() {
+			p.Errorf(n, "%s is never a number; write a number or an attribute that holds one, or set `cost` in `overrides`", text.Quote(a.String()))
 		}
 	}
 	return c
+}
+
+func (p *parser) checkLimited(r *Rule, f yamltree.Fields) {
+	if len(r.writtenLimits()) == 0 && !r.LimitFromAttribute() {
+		p.Errorf(f.Get("limit"), "the rule limits nobody; write a limit such as `100/minute`, here or in an override")
+	}
 }

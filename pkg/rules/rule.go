@@ -5,6 +5,8 @@ import (
 	"time"
 
 	"extauthz/pkg/limit"
+	"extauthz/pkg/rules/internal/attr"
+	"extauthz/pkg/rules/internal/cond"
 )
 
 // A Rule is one entry of a rules file, with its file's defaults filled in.
@@ -18,13 +20,13 @@ type Rule struct {
 	Response      Response
 	AfterResponse AfterResponse
 
-	match, unless selector // an empty match takes every request; an empty unless, none
-	exemptFirst   bool     // unless is cheap to judge, and may spare parsing something for match
+	match, unless cond.Selector // an empty match takes every request; an empty unless, none
+	exemptFirst   bool          // unless is cheap to judge, and may spare parsing something for match
 	key           *key
 	shape         limit.Limit // what all the rule's limits share
 	tariff        tariff
 	overrides     []override
-	overrideIndex *index
+	overrideIndex *cond.Index
 }
 
 // A tariff is what a caller may spend, and what a request costs.
@@ -35,7 +37,7 @@ type tariff struct {
 
 // An override is a tariff for some requests. What it leaves out is the rule's own.
 type override struct {
-	match selector
+	match cond.Selector
 	tariff
 }
 
@@ -47,13 +49,13 @@ type limits struct {
 
 // A readLimit is a limit that an attribute holds.
 type readLimit struct {
-	from     expression
+	from     attr.Expression
 	fallback []limit.Limit // one, or none for unlimited
 }
 
 // A cost is the number that an attribute holds, if from is not empty, or else the fallback.
 type cost struct {
-	from     expression
+	from     attr.Expression
 	fallback int64
 }
 
@@ -66,22 +68,31 @@ func (r *Rule) tariffs() []tariff {
 	return all
 }
 
-// Limits returns a limit for each distinct counter that the file names for this rule.
-// The rule's own come first, then those that only overrides have.
-func (r *Rule) Limits() []limit.Limit {
-	var all []limit.Limit
-	seen := map[time.Duration]bool{}
+// writtenLimits returns every limit that the file names for this rule, fallbacks too.
+func (r *Rule) writtenLimits() (all []*limit.Limit) {
 	add := func(list []limit.Limit) {
-		for _, l := range list {
-			if !seen[l.Window] {
-				all, seen[l.Window] = append(all, l), true
-			}
+		for i := range list {
+			all = append(all, &list[i])
 		}
 	}
 	for _, t := range r.tariffs() {
 		add(t.limits.fixed)
 		for _, l := range t.limits.read {
 			add(l.fallback)
+		}
+	}
+	return all
+}
+
+// Limits returns a limit for each distinct counter that the file names for this rule.
+// The rule's own come first, then those that only overrides have.
+func (r *Rule) Limits() []limit.Limit {
+	var all []limit.Limit
+	seen := map[time.Duration]bool{}
+	for _, l := range r.writtenLimits() {
+		if !seen[l.Window] {
+			seen[l.Window] = true
+			all = append(all, *l)
 		}
 	}
 	return all
@@ -109,23 +120,21 @@ func (r *Rule) LimitFor(window time.Duration) limit.Limit {
 // Attributes returns, sorted, every attribute that the rule reads, without
 // functions or masks: "header.x-api-key", "ip", "jwt.plan".
 func (r *Rule) Attributes() []string {
-	expressions := slices.Clone(r.key.parts)
-	selectors := []selector{r.match, r.unless}
+	all := slices.Concat(r.key.parts...)
+	all = append(all, r.match.Attributes()...)
+	all = append(all, r.unless.Attributes()...)
 	for _, o := range r.overrides {
-		selectors = append(selectors, o.match)
-	}
-	for _, c := range slices.Concat(slices.Concat(selectors...)...) {
-		expressions = append(expressions, c.subject)
+		all = append(all, o.match.Attributes()...)
 	}
 	for _, t := range r.tariffs() {
-		expressions = append(expressions, t.cost.from)
+		all = append(all, t.cost.from...)
 		for _, l := range t.limits.read {
-			expressions = append(expressions, l.from)
+			all = append(all, l.from...)
 		}
 	}
 	var names []string
-	for _, a := range slices.Concat(expressions...) {
-		names = append(names, a.bareName())
+	for _, a := range all {
+		names = append(names, a.BareName())
 	}
 	slices.Sort(names)
 	return slices.Compact(names)

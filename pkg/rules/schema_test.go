@@ -8,7 +8,10 @@ import (
 	"strings"
 	"testing"
 
+	"extauthz/internal/yamltree"
 	"extauthz/pkg/limit"
+	"extauthz/pkg/rules/internal/attr"
+	"extauthz/pkg/rules/internal/cond"
 )
 
 type schemaNode struct {
@@ -23,17 +26,17 @@ func TestSchemaNamesWhatTheParserKnows(t *testing.T) {
 		t.Fatal(err)
 	}
 	defined := root.Definitions
-	for section, node := range map[*section]schemaNode{
+	for section, node := range map[*yamltree.Section]schemaNode{
 		topFields: root, defaultsFields: defined["defaults"], clientIPFields: defined["client_ip"], issuerFields: defined["issuer"],
 		ruleFields: defined["rule"], overrideFields: defined["override"], responseFields: defined["response"],
-		afterFields: defined["after_response"], conditionFields: defined["operator"],
+		afterFields: defined["after_response"], cond.Operators: defined["operator"],
 	} {
-		if got, want := slices.Sorted(maps.Keys(node.Properties)), slices.Sorted(slices.Values(section.fields)); !slices.Equal(got, want) {
-			t.Errorf("%s: the schema has %v, and the parser %v", section.what, got, want)
+		if got, want := slices.Sorted(maps.Keys(node.Properties)), slices.Sorted(slices.Values(section.Fields)); !slices.Equal(got, want) {
+			t.Errorf("%s: the schema has %v, and the parser %v", section.What, got, want)
 		}
 		for name, property := range node.Properties {
 			if property.Description == "" {
-				t.Errorf("%s: %s has no description", section.what, name)
+				t.Errorf("%s: %s has no description", section.What, name)
 			}
 		}
 	}
@@ -45,12 +48,12 @@ func TestSchemaNamesWhatTheParserKnows(t *testing.T) {
 
 	clause := defined["clause"]
 	patterns := regexp.MustCompile(strings.Join(slices.Collect(maps.Keys(clause.PatternProperties)), "|"))
-	for _, name := range sourceNames {
+	for _, name := range attr.SourceNames {
 		if _, ok := clause.Properties[name]; !ok && !patterns.MatchString(name+"x") {
 			t.Errorf("the schema lacks attribute %s", name)
 		}
 	}
-	for _, name := range functionNames {
+	for _, name := range attr.FunctionNames {
 		if !patterns.MatchString(name + "(path)") {
 			t.Errorf("the schema lacks function %s", name)
 		}

@@ -3,7 +3,8 @@ package rules
 import (
 	"strings"
 
-	"extauthz/pkg/rules/internal/clientip"
+	"extauthz/pkg/rules/internal/attr"
+	"extauthz/pkg/rules/internal/cond"
 )
 
 // A Set is the rules of some files, ready to match. It is safe for concurrent use,
@@ -11,15 +12,9 @@ import (
 type Set struct {
 	rules    []*Rule
 	byName   map[string]*Rule // in lower case
-	index    *index
+	index    *cond.Index
 	issuers  []Issuer
-	clientIP clientSource
-}
-
-// A clientSource is the client_ip setting. Its zero value is the peer.
-type clientSource struct {
-	header string // holds the client's address itself
-	trust  clientip.Trust
+	settings attr.Settings
 }
 
 // An Issuer is one entry of the jwt setting: whose bearer tokens to verify, and with which keys.
@@ -42,20 +37,16 @@ func (s *Set) Issuers() []Issuer { return s.issuers }
 
 // ClientIPHeader names the header that the ip attribute reads, in lower case.
 // It is empty if the client is the peer.
-func (s *Set) ClientIPHeader() string {
-	if s.clientIP.trust.Hops > 0 || len(s.clientIP.trust.Proxies) > 0 {
-		return "x-forwarded-for"
-	}
-	return s.clientIP.header
-}
+func (s *Set) ClientIPHeader() string { return s.settings.ClientIPHeader() }
 
 // Only returns a set with the same settings, and the rules that keep accepts. The rules are shared,
 // so each one's Index is still its position in the whole set.
 func (s *Set) Only(keep func(*Rule) bool) *Set {
-	part := &Set{byName: map[string]*Rule{}, issuers: s.issuers, clientIP: s.clientIP}
+	part := &Set{byName: map[string]*Rule{}, issuers: s.issuers, settings: s.settings}
 	for _, r := range s.rules {
 		if keep(r) {
-			part.rules, part.byName[strings.ToLower(r.Name)] = append(part.rules, r), r
+			part.rules = append(part.rules, r)
+			part.byName[strings.ToLower(r.Name)] = r
 		}
 	}
 	part.buildIndex()
@@ -63,9 +54,9 @@ func (s *Set) Only(keep func(*Rule) bool) *Set {
 }
 
 func (s *Set) buildIndex() {
-	matches := make([]selector, len(s.rules))
+	matches := make([]cond.Selector, len(s.rules))
 	for i, r := range s.rules {
 		matches[i] = r.match
 	}
-	s.index = newIndex(matches)
+	s.index = new(cond.Indexer).Index(matches)
 }

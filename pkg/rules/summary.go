@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"extauthz/pkg/limit"
+	"extauthz/pkg/rules/internal/show"
 )
 
 // A Summary describes a rule in short strings, for display. Long lists of values are cut short.
@@ -31,7 +32,7 @@ type Summary struct {
 func (r *Rule) Summary() Summary {
 	s := Summary{
 		Name: r.Name, File: r.File, Line: r.Line, Match: r.match.String(), Unless: r.unless.String(),
-		Key: stringsOf(r.key.parts), Limits: r.tariff.limits.describe(), Algorithm: r.shape.Algorithm.String(),
+		Key: show.Each(r.key.parts), Limits: r.tariff.limits.describe(), Algorithm: r.shape.Algorithm.String(),
 		Shadow: r.Shadow, OnError: r.OnError.String(), AfterResponse: r.AfterResponse.describe(),
 	}
 	if r.tariff.cost != unitCost {
@@ -59,7 +60,7 @@ func (r *Rule) describeOverride(i int) string {
 }
 
 func (l *limits) describe() []string {
-	all := stringsOf(l.fixed)
+	all := show.Each(l.fixed)
 	for _, read := range l.read {
 		all = append(all, read.from.String()+" or "+(&limits{fixed: read.fallback}).describe()[0])
 	}
@@ -79,7 +80,7 @@ func (c *cost) String() string {
 func (a AfterResponse) describe() string {
 	var parts []string
 	if len(a.Count) > 0 {
-		parts = append(parts, "count "+showList(stringsOf(a.Count), len(a.Count)))
+		parts = append(parts, "count "+show.List(show.Each(a.Count), len(a.Count)))
 	}
 	if a.CostHeader != "" {
 		parts = append(parts, "cost header."+a.CostHeader)
@@ -96,16 +97,4 @@ func (r StatusRange) String() string {
 		return strconv.Itoa(r.From/100) + "xx"
 	}
 	return fmt.Sprintf("%d-%d", r.From, r.To)
-}
-
-// showList spells the first values of a list that has total of them.
-func showList(first []string, total int) string {
-	s := strings.Join(first, ", ")
-	if total > len(first) {
-		s += fmt.Sprintf(" and %d more", total-len(first))
-	}
-	if total > 1 {
-		s = "[" + s + "]"
-	}
-	return s
 }

@@ -32,13 +32,14 @@ type Name struct {
 // NewName takes a name apart at its dots and brackets. It reports false if nothing is left.
 func NewName(s string) (Name, bool) {
 	n := Name{text: s, parts: strings.FieldsFunc(s, isSeparator)}
-	for i, part := range n.parts {
-		if i > 0 {
-			part = "[" + part + "]"
-		}
-		n.bracketed += part
+	if len(n.parts) == 0 {
+		return n, false
 	}
-	return n, len(n.parts) > 0
+	n.bracketed = n.parts[0]
+	if len(n.parts) > 1 {
+		n.bracketed += "[" + strings.Join(n.parts[1:], "][") + "]"
+	}
+	return n, true
 }
 
 func isSeparator(r rune) bool { return r == '.' || r == '[' || r == ']' }

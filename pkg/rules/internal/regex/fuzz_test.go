@@ -15,11 +15,11 @@ func FuzzShortcuts(f *testing.F) {
 		f.Add(seed[0], seed[1], true)
 	}
 	f.Fuzz(func(t *testing.T, s, value string, ignoreCase bool) {
-		source, err := Parse(s, ignoreCase)
-		if err != nil || source.Steps() > 1000 {
+		parsed, err := parse(s, ignoreCase)
+		if err != nil || parsed.size() > 1000 {
 			return
 		}
-		r, err := source.Compile()
+		r, err := parsed.compile()
 		if err != nil {
 			return
 		}

@@ -10,31 +10,31 @@ import (
 	"unicode/utf8"
 )
 
-// A Source is a regex that is parsed, but whose compiling has not been paid for.
-type Source struct {
+// A source is a regex that is parsed, but whose compiling has not been paid for.
+type source struct {
 	text, flags string
 	tree        *syntax.Regexp
 }
 
-// Parse reads RE2 syntax. A dot matches a newline too, or "%0A" would be a way round a rule.
-func Parse(s string, ignoreCase bool) (*Source, error) {
+// parse reads RE2 syntax. A dot matches a newline too, or "%0A" would be a way round a rule.
+func parse(s string, ignoreCase bool) (*source, error) {
 	flags := "s"
 	if ignoreCase {
 		flags = "si"
 	}
-	// Parsed alone, so that a stray ")" cannot close the group that Compile puts around it.
+	// Parsed alone, so that a stray ")" cannot close the group that compile puts around it.
 	tree, err := syntax.Parse("(?"+flags+")"+s, syntax.Perl)
-	return &Source{s, flags, tree}, err
+	return &source{s, flags, tree}, err
 }
 
-// Steps estimates the compiled size.
-func (s *Source) Steps() int { return steps(s.tree) + classSize(s.tree)/8 }
+// size estimates the compiled size.
+func (s *source) size() int { return steps(s.tree) + classSize(s.tree)/8 }
 
-// Weight estimates the memory that compiling takes, in steps. The smallest regex takes some
+// weight estimates the memory that compiling takes, in steps. The smallest regex takes some
 // kilobytes, and in one of under a thousand steps Go may copy the classes for every step.
-func (s *Source) Weight() int {
+func (s *source) weight() int {
 	const base, copiesUpTo = 50, 1000
-	return base + s.Steps() + min(steps(s.tree), copiesUpTo)*classSize(s.tree)/16
+	return base + s.size() + min(steps(s.tree), copiesUpTo)*classSize(s.tree)/16
 }
 
 // classSize counts the ends of the ranges in classes: over a thousand for \pL. A repeat shares its class.
@@ -76,8 +76,8 @@ type needle struct {
 	anyCase bool
 }
 
-// Compile makes the regex ready to match.
-func (s *Source) Compile() (*Regex, error) {
+// compile makes the regex ready to match.
+func (s *source) compile() (*Regex, error) {
 	compiled, err := regexp.Compile("^(?" + s.flags + ":" + s.text + ")$")
 	return &Regex{prefix(s.tree), compiled, needles(s.tree)}, err
 }

@@ -1,4 +1,4 @@
-package rules
+package attr
 
 import (
 	"strconv"
@@ -11,48 +11,52 @@ import (
 // A parsedBody is a body in each form that an application might take it for.
 type parsedBody struct {
 	parsed  bool
-	problem *problem
+	problem *Problem
 	json    string
 	form    string
 	parts   []fields.Part
 }
 
-func (r *reader) collectBody(c *collector) {
+func (r *Reader) collectBody(c *Collector) {
 	b := &r.body
 	if !b.parsed {
-		b.parsed, b.problem = true, r.parseBody()
+		b.parsed = true
+		b.problem = r.parseBody()
 	}
-	if c.problem = b.problem; c.problem != nil {
+	if b.problem != nil {
+		c.problem = b.problem
 		return
 	}
 	fields.JSON(b.json, &c.attribute.field, c)
 	if b.json != "" && (len(b.parts) > 0 || strings.Contains(b.form, "&")) {
 		c.Doubt() // The body works as a form too, and whoever reads it so sees none of the JSON.
 	}
-	fields.Form(&r.arena, b.form, &c.attribute.field, c)
+	fields.Form(&r.Arena, b.form, &c.attribute.field, c)
 	fields.Multipart(b.parts, &c.attribute.field, c)
 }
 
-func (r *reader) parseBody() *problem {
+func (r *Reader) parseBody() *Problem {
 	body := r.request.Body
 	if p := r.checkBody(); p != nil || body == "" {
 		return p
 	}
 	claimed := r.claimedTypes()
-	var shape fields.Shape
-	switch r.body.json, shape = fields.CheckJSON(body); {
+	json, shape := fields.CheckJSON(body)
+	wholeJSON := shape == fields.WholeJSON
+	switch {
 	case shape == fields.TooDeep:
 		return bodyTooDeep
-	case claimed.json && shape != fields.WholeJSON:
+	case claimed.json && !wholeJSON:
 		return bodyNotJSON
-	case (shape != fields.WholeJSON || claimed.form) && r.mayEndAtLimit():
+	case (!wholeJSON || claimed.form) && r.mayEndAtLimit(): // only JSON shows where it ends
 		return bodyCut
 	case shape == fields.NotJSON && claimed.mayTakeForJSON(body):
 		return bodyNearlyJSON
-	case claimed.oddCharset && (r.body.json != "" || claimed.json || claimed.form || claimed.multipart):
+	case claimed.oddCharset && (json != "" || claimed.hasFields()):
 		return bodyCharset
 	}
-	if claimed.form || claimed.types == 0 && shape != fields.WholeJSON {
+	r.body.json = json
+	if claimed.form || claimed.types == 0 && !wholeJSON {
 		r.body.form = body
 	}
 	if !claimed.multipart {
@@ -60,14 +64,14 @@ func (r *reader) parseBody() *problem {
 	}
 	var ok bool
 	r.body.parts, ok = fields.SplitMultipart(r.request.header("content-type"), body)
-	if claimed.types > 1 || !ok && shape != fields.WholeJSON {
+	if claimed.types > 1 || !ok && !wholeJSON {
 		return bodyNotMultipart
 	}
 	return nil
 }
 
 // checkBody finds what makes a body unreadable, whatever it holds.
-func (r *reader) checkBody() *problem {
+func (r *Reader) checkBody() *Problem {
 	switch request := r.request; request.BodyState {
 	case BodyCut:
 		return bodyCut
@@ -81,15 +85,22 @@ func (r *reader) checkBody() *problem {
 			return bodyCut
 		}
 	}
-	for encoding := range strings.SplitSeq(r.joinedHeader("content-encoding", ","), ",") {
-		if encoding = text.Trim(encoding); encoding != "" && !strings.EqualFold(encoding, "identity") && r.request.Body != "" {
-			return bodyCompressed
-		}
+	if r.request.Body != "" && r.isCompressed() {
+		return bodyCompressed
 	}
 	return nil
 }
 
-func (r *reader) contentLength() (length uint64, known bool) {
+func (r *Reader) isCompressed() bool {
+	for encoding := range strings.SplitSeq(r.joinedHeader("content-encoding", ","), ",") {
+		if encoding = text.Trim(encoding); encoding != "" && !strings.EqualFold(encoding, "identity") {
+			return true
+		}
+	}
+	return false
+}
+
+func (r *Reader) contentLength() (length uint64, known bool) {
 	first, _, _ := strings.Cut(r.request.header("content-length"), ",")
 	if first = text.Trim(first); !text.IsNumber(first) {
 		return 0, false
@@ -99,7 +110,7 @@ func (r *reader) contentLength() (length uint64, known bool) {
 }
 
 // mayEndAtLimit reports whether the proxy may have cut the body unawares. Limits are set in whole KiB.
-func (r *reader) mayEndAtLimit() bool {
+func (r *Reader) mayEndAtLimit() bool {
 	_, known := r.contentLength()
 	return r.request.BodyState == BodyForwarded && !known && len(r.request.Body)%1024 == 0
 }
@@ -111,6 +122,8 @@ type bodyTypes struct {
 	plain, oddCharset     bool
 }
 
+func (t bodyTypes) hasFields() bool { return t.json || t.form || t.multipart }
+
 // mayTakeForJSON reports whether a lenient parser, such as one that knows NaN, may find fields in a body.
 // Under a type that says something, a brace is not enough: GraphQL, RTF and binary data can start with one.
 func (t bodyTypes) mayTakeForJSON(body string) bool {
@@ -118,8 +131,8 @@ func (t bodyTypes) mayTakeForJSON(body string) bool {
 	return quoted || brace && (t.types == 0 || t.plain)
 }
 
-func (r *reader) claimedTypes() (claimed bodyTypes) {
-	for value := range strings.SplitSeq(r.arena.Fold(r.joinedHeader("content-type", ",")), ",") {
+func (r *Reader) claimedTypes() (claimed bodyTypes) {
+	for value := range strings.SplitSeq(r.Arena.Fold(r.joinedHeader("content-type", ",")), ",") {
 		claimed.oddCharset = claimed.oddCharset || !fields.KeepsASCII(value)
 		media, _, _ := strings.Cut(value, ";")
 		if media = text.Trim(media); !strings.Contains(media, "/") || strings.Contains(media, `"`) {

@@ -1,4 +1,6 @@
-package rules
+// Package table finds, among any number of texts, prefixes, suffixes, networks and
+// path patterns, those that a value fits, in time that does not grow with their number.
+package table
 
 import (
 	"net/netip"
@@ -7,16 +9,30 @@ import (
 	"extauthz/pkg/rules/internal/urlpath"
 )
 
-// A token is what a table stores: a text, a prefix, a suffix, a network or a path pattern.
-type token struct {
-	op      operator
-	open    bool   // for a pattern: it ends in "**"
-	text    string // for a pattern: its segments, each after a slash, and empty if it matches any
-	network netip.Prefix
+// A Kind says how a value fits a token.
+type Kind uint8
+
+// The kinds of token.
+const (
+	Equal Kind = iota
+	Prefix
+	Suffix
+	Network
+	Pattern
+)
+
+// A Token is what a table stores.
+type Token struct {
+	Kind Kind
+	// Open means that a pattern ends in "**".
+	Open bool
+	// Text, for a pattern, has each segment after a slash. An empty segment matches any.
+	Text    string
+	Network netip.Prefix
 }
 
-// A table numbers tokens from zero, and finds those that a value fits in time that does not grow with their number.
-type table struct {
+// A Table gives each token a slot, numbered from zero. The zero value is empty.
+type Table struct {
 	size               int32
 	texts              map[string]int32
 	prefixes, suffixes sized[string]
@@ -24,7 +40,7 @@ type table struct {
 	patterns           *trie
 }
 
-// sized has keys of which a value yields one for each size.
+// sized holds prefixes, suffixes or networks. A value is cut to each size in use, and looked up.
 type sized[K comparable] struct {
 	slots map[K]int32
 	sizes []int
@@ -38,22 +54,22 @@ type trie struct {
 	end, open int32
 }
 
-// add returns the token's slot. A new token gets the next one.
-func (t *table) add(k token) int32 {
-	switch k.op {
-	case opPrefix:
-		return t.prefixes.add(t, k.text, len(k.text))
-	case opSuffix:
-		return t.suffixes.add(t, k.text, len(k.text))
-	case opNetwork:
-		return t.networks.add(t, k.network, k.network.Bits())
-	case opPattern:
+// Add returns the token's slot. A new token gets the next one.
+func (t *Table) Add(k Token) int32 {
+	switch k.Kind {
+	case Prefix:
+		return t.prefixes.add(t, k.Text, len(k.Text))
+	case Suffix:
+		return t.suffixes.add(t, k.Text, len(k.Text))
+	case Network:
+		return t.networks.add(t, k.Network, k.Network.Bits())
+	case Pattern:
 		return t.addPattern(k)
 	}
-	return slotIn(t, &t.texts, k.text)
+	return slotIn(t, &t.texts, k.Text)
 }
 
-func slotIn[K comparable](t *table, slots *map[K]int32, key K) int32 {
+func slotIn[K comparable](t *Table, slots *map[K]int32, key K) int32 {
 	if *slots == nil {
 		*slots = map[K]int32{}
 	}
@@ -64,25 +80,25 @@ func slotIn[K comparable](t *table, slots *map[K]int32, key K) int32 {
 	return (*slots)[key]
 }
 
-func (s *sized[K]) add(t *table, key K, size int) int32 {
+func (s *sized[K]) add(t *Table, key K, size int) int32 {
 	if i, ok := slices.BinarySearch(s.sizes, size); !ok {
 		s.sizes = slices.Insert(s.sizes, i, size)
 	}
 	return slotIn(t, &s.slots, key)
 }
 
-func (t *table) addPattern(k token) int32 {
+func (t *Table) addPattern(k Token) int32 {
 	if t.patterns == nil {
 		t.patterns = &trie{}
 	}
 	node := t.patterns
-	for path := k.text; path != ""; {
+	for path := k.Text; path != ""; {
 		var segment string
 		segment, path = urlpath.Next(path)
 		node = node.child(segment)
 	}
 	slot := &node.end
-	if k.open {
+	if k.Open {
 		slot = &node.open
 	}
 	if *slot == 0 {
@@ -108,9 +124,8 @@ func (n *trie) child(segment string) *trie {
 	return n.literal[segment]
 }
 
-// find appends the slots of the tokens that v fits.
-func (t *table) find(found []int32, v *reading) []int32 {
-	s := v.canonical
+// Find appends the slots of the tokens that a value fits, by its text or by its address.
+func (t *Table) Find(found []int32, s string, addr netip.Addr) []int32 {
 	found = appendSlot(found, t.texts, s)
 	for _, n := range t.prefixes.sizes {
 		if n > len(s) {
@@ -125,7 +140,7 @@ func (t *table) find(found []int32, v *reading) []int32 {
 		found = appendSlot(found, t.suffixes.slots, s[len(s)-n:])
 	}
 	for _, bits := range t.networks.sizes {
-		found = appendSlot(found, t.networks.slots, netip.PrefixFrom(v.addr, bits).Masked())
+		found = appendSlot(found, t.networks.slots, netip.PrefixFrom(addr, bits).Masked())
 	}
 	if t.patterns != nil && s != "" {
 		found = t.patterns.find(found, urlpath.Segments(s))

@@ -1,4 +1,4 @@
-package rules
+package attr
 
 import (
 	"errors"
@@ -10,9 +10,9 @@ import (
 	"unicode"
 
 	"golang.org/x/net/http/httpguts"
-	"gopkg.in/yaml.v3"
 
 	"extauthz/internal/text"
+	"extauthz/internal/yamltree"
 	"extauthz/pkg/rules/internal/fields"
 )
 
@@ -32,35 +32,9 @@ var (
 	}
 )
 
-// parseExpression reads "a or b". The result is empty after a mistake.
-func (p *parser) parseExpression(n *yaml.Node, s string, in patternScope) expression {
-	if e, ok := p.expressions[s]; ok {
-		return e
-	}
-	e, err := parseAlternatives(strings.TrimSpace(s))
-	if !p.check(n, err) {
-		return nil
-	}
-	for i, a := range e {
-		if a.source == fromIP && p.firstIP == nil {
-			p.firstIP = new(p.placeOf(n))
-		}
-		if !a.isRouted() {
-			e[i] = intern(p.attributes, a.String(), a)
-		} else if e[i], err = p.bind(a, in); err != nil {
-			if !p.brokenMatch {
-				p.check(n, err)
-			}
-			return nil
-		}
-	}
-	if !slices.ContainsFunc(e, (*attribute).isRouted) {
-		p.expressions[s] = e
-	}
-	return e
-}
-
-func parseAlternatives(s string) (e expression, err error) {
+// ParseExpression reads "a or b", with any functions. Its errors say what to write.
+func ParseExpression(s string) (e Expression, err error) {
+	s = strings.TrimSpace(s)
 	if len(s) > maxExpression {
 		return nil, fmt.Errorf("%s is longer than %d bytes; write a shorter one", text.Quote(s), maxExpression)
 	}
@@ -82,29 +56,59 @@ func parseAlternatives(s string) (e expression, err error) {
 	return e, nil
 }
 
-// parseTerm reads an attribute, or a function of an expression.
-func parseTerm(s string) (expression, error) {
-	call := functionCall.FindStringSubmatch(s)
-	if call == nil {
-		a, err := parseAttribute(s)
-		return expression{a}, err
+// CutFallback splits "a or b or 5" into "a or b" and "5". Without an "or", all of s is last.
+func CutFallback(s string) (from, last string) {
+	found := orWord.FindAllStringIndex(s, -1)
+	if found == nil {
+		return "", s
 	}
-	function := strings.ToLower(call[1])
-	if !slices.Contains(functionNames, function) {
-		return nil, fmt.Errorf("unknown function %s; %s", text.Quote(call[1]), text.Advise(function, functionNames))
-	}
-	e, err := parseAlternatives(strings.TrimSpace(call[2]))
-	for _, a := range e {
-		if a.source == fromIP || a.source == fromRoute || function == "digits" && a.source <= fromPath {
-			return nil, fmt.Errorf("`%s` does not apply to `%s`; write `%[2]s` alone", function, a.bareName())
-		}
-		a.exact, a.lower, a.digits = a.exact || function == "exact", a.lower || function == "lower", a.digits || function == "digits"
-	}
-	return e, err
+	at := found[len(found)-1]
+	return s[:at[0]], s[at[1]:]
 }
 
-func parseAttribute(s string) (*attribute, error) {
-	a := &attribute{bits4: defaultBits4, bits6: defaultBits6}
+// parseTerm reads an attribute, or a function of an expression.
+func parseTerm(s string) (Expression, error) {
+	call := functionCall.FindStringSubmatch(s)
+	if call == nil {
+		a, err := Parse(s)
+		return Expression{a}, err
+	}
+	function := strings.ToLower(call[1])
+	if !slices.Contains(FunctionNames, function) {
+		return nil, fmt.Errorf("unknown function %s; %s", text.Quote(call[1]), text.Advise(function, FunctionNames))
+	}
+	e, err := ParseExpression(call[2])
+	if err != nil {
+		return nil, err
+	}
+	for _, a := range e {
+		if !a.apply(function) {
+			return nil, fmt.Errorf("`%s` does not apply to `%s`; write `%[2]s` alone", function, a.BareName())
+		}
+	}
+	return e, nil
+}
+
+// apply puts the attribute in a function, and reports whether that makes sense.
+func (a *Attribute) apply(function string) bool {
+	if a.Source == FromIP || a.Source == FromRoute {
+		return false
+	}
+	switch function {
+	case "exact":
+		a.Exact = true
+	case "lower":
+		a.Lower = true
+	case "digits":
+		a.Digits = true
+		return a.Source != FromMethod && a.Source != FromHost && a.Source != FromPath
+	}
+	return true
+}
+
+// Parse reads one attribute, without functions.
+func Parse(s string) (*Attribute, error) {
+	a := &Attribute{bits4: defaultBits4, bits6: defaultBits6}
 	if m := ipMasks.FindStringSubmatch(s); m != nil {
 		return a, a.setMasks(m[1], m[2])
 	}
@@ -115,16 +119,16 @@ func parseAttribute(s string) (*attribute, error) {
 	if head = strings.ToLower(head); dotted {
 		head += "."
 	}
-	i := slices.Index(sourceNames[:], head)
+	i := slices.Index(SourceNames[:], head)
 	if i < 0 || dotted && name == "" {
 		return nil, fmt.Errorf("unknown attribute %s; %s", text.Quote(s), adviseAttribute(strings.TrimSuffix(head, "."), name))
 	}
-	a.source, a.name = source(i), name
+	a.Source, a.Name = Source(i), name
 	return a, a.checkName()
 }
 
-func (a *attribute) setMasks(v4, v6 string) error {
-	a.source = fromIP
+func (a *Attribute) setMasks(v4, v6 string) error {
+	a.Source = FromIP
 	a.bits4, _ = strconv.Atoi(v4) // three digits at most
 	if v6 != "" {
 		a.bits6, _ = strconv.Atoi(v6)
@@ -135,29 +139,29 @@ func (a *attribute) setMasks(v4, v6 string) error {
 	return nil
 }
 
-func (a *attribute) checkName() error {
-	switch a.source {
-	case fromHeader:
-		a.name = strings.ToLower(a.name)
-		if a.name == "host" || a.name == ":authority" {
-			return fmt.Errorf("%s is never sent by Envoy; write `host`", text.Quote(a.bareName()))
+func (a *Attribute) checkName() error {
+	switch a.Source {
+	case FromHeader:
+		a.Name = strings.ToLower(a.Name)
+		if a.Name == "host" || a.Name == ":authority" {
+			return fmt.Errorf("%s is never sent by Envoy; write `host`", text.Quote(a.BareName()))
 		}
-		if !httpguts.ValidHeaderFieldName(a.name) {
-			return fmt.Errorf("%s is not a header's name; write letters, digits and hyphens, as in `header.x-api-key`", text.Quote(a.name))
+		if !httpguts.ValidHeaderFieldName(a.Name) {
+			return fmt.Errorf("%s is not a header's name; write letters, digits and hyphens, as in `header.x-api-key`", text.Quote(a.Name))
 		}
-	case fromSegment:
-		a.name = text.Fold(strings.Trim(a.name, "{}"))
-		if a.name == "" {
+	case FromSegment:
+		a.Name = text.Fold(strings.Trim(a.Name, "{}"))
+		if a.Name == "" {
 			return errors.New("`path.` names no segment; write `path.id` for the `{id}` of a pattern")
 		}
-	case fromMetadata:
-		if namespace, field, _ := strings.Cut(a.name, "/"); namespace == "" || field == "" {
-			return fmt.Errorf("%s lacks a namespace or a field; write `metadata.NAMESPACE/FIELD`", text.Quote(a.bareName()))
+	case FromMetadata:
+		if namespace, field, _ := strings.Cut(a.Name, "/"); namespace == "" || field == "" {
+			return fmt.Errorf("%s lacks a namespace or a field; write `metadata.NAMESPACE/FIELD`", text.Quote(a.BareName()))
 		}
-	case fromQuery, fromBody:
+	case FromQuery, FromBody:
 		var ok bool
-		if a.field, ok = fields.NewName(a.name); !ok {
-			return fmt.Errorf("%s names no field; write `%sNAME`", text.Quote(a.bareName()), sourceNames[a.source])
+		if a.field, ok = fields.NewName(a.Name); !ok {
+			return fmt.Errorf("%s names no field; write `%sNAME`", text.Quote(a.BareName()), SourceNames[a.Source])
 		}
 	}
 	return nil
@@ -165,14 +169,14 @@ func (a *attribute) checkName() error {
 
 func adviseAttribute(head, name string) string {
 	var bare []string
-	for _, s := range sourceNames {
+	for _, s := range SourceNames {
 		bare = append(bare, strings.TrimSuffix(s, "."))
 	}
-	near, ok := otherSources[squeeze(head)]
+	near, ok := otherSources[yamltree.Squeeze(head)]
 	if !ok {
 		near = text.Closest(head, bare)
 	}
-	named, plain := slices.Contains(sourceNames[:], near+"."), slices.Contains(sourceNames[:], near)
+	named, plain := slices.Contains(SourceNames[:], near+"."), slices.Contains(SourceNames[:], near)
 	switch {
 	case named && name != "":
 		return "did you mean " + text.Quote(near+"."+name) + "?"
