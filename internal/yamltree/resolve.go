@@ -30,15 +30,7 @@ func (r *resolver) resolve(slot **yaml.Node, depth int) (extent, bool) {
 		return r.alias(n, depth)
 	}
 	size := extent{16 + len(n.Value), 1}
-	if !r.fits(n, depth) {
-		return size, false
-	}
-	if n.Style&yaml.TaggedStyle != 0 && !strings.HasPrefix(n.Tag, "!!") {
-		r.report(n, "YAML reads %s as a tag; put the value in quotes, or write `not:` to negate a condition", text.Quote(n.Tag))
-		return size, false
-	}
-	if n.Style == 0 && (strings.HasPrefix(n.Value, "\u00a0") || strings.HasPrefix(n.Value, "\u3000") || strings.Contains(n.Value, ":\u00a0")) {
-		r.report(n, "%s has %s", text.Quote(n.Value), oddSpace)
+	if !r.fits(n, depth) || !r.isAsMeant(n) {
 		return size, false
 	}
 	for i := range n.Content {
@@ -55,6 +47,23 @@ func (r *resolver) resolve(slot **yaml.Node, depth int) (extent, bool) {
 		r.anchors[n] = size
 	}
 	return size, true
+}
+
+// isAsMeant reports text that YAML does not read as its writer would.
+func (r *resolver) isAsMeant(n *yaml.Node) bool {
+	switch {
+	case n.Style&yaml.TaggedStyle != 0 && !strings.HasPrefix(n.Tag, "!!"):
+		r.report(n, "YAML reads %s as a tag; put the value in quotes, or write `not:` to negate a condition", text.Quote(n.Tag))
+	case n.Style == 0 && hasOddSpace(n.Value):
+		r.report(n, "%s has %s", text.Quote(n.Value), oddSpace)
+	default:
+		return true
+	}
+	return false
+}
+
+func hasOddSpace(s string) bool {
+	return strings.HasPrefix(s, "\u00a0") || strings.HasPrefix(s, "\u3000") || strings.Contains(s, ":\u00a0")
 }
 
 func (r *resolver) fits(n *yaml.Node, depth int) bool {
@@ -93,7 +102,8 @@ func (r *resolver) flatten(n *yaml.Node) {
 			sources = append(sources, value)
 		}
 	}
-	if n.Content = own; len(sources) > 0 {
+	n.Content = own
+	if len(sources) > 0 {
 		r.merge(n, sources)
 	}
 }

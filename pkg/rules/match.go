@@ -22,9 +22,8 @@ type Match struct {
 	Faults []Fault
 
 	reader     attr.Reader
-	candidates []int32   // the rules that the index found
-	overrides  []int32   // those of the last rule judged that may hold
-	tariffs    []*tariff // and those that may apply
+	candidates []int32 // the rules that the index found
+	overrides  []int32 // those of the last rule judged that may hold
 	limits     []limit.Limit
 	keys       keyBuilder
 	sentBytes  int // of the last request's path and body

@@ -44,3 +44,21 @@ func TestAMatchLetsGoOfAHugeRequest(t *testing.T) {
 		runtime.KeepAlive(m)
 	}
 }
+
+func TestLoadingTakesMemoryInProportionToTheRules(t *testing.T) {
+	lists := "x-l: &l [" + numbered(18, "v%d", ",") + "]\n"
+	overrides := numbered(4, "{match: {header.a: *l, header.b: *l, header.c: *l, header.d: {contains: x%d}}, cost: 2}", ",")
+	for name, yaml := range map[string]string{
+		"route named often": oneRule("match: {path: [" + numbered(5000, "/a%d", ",") + "], " +
+			numbered(60, "route or route or route or header.a%d: {present: true}", ", ") + "}"),
+		"overrides whose lists multiply": lists + "x-o: &o [" + overrides + "]\nrules:\n" +
+			numbered(100, "- {name: r%d, limit: 1/s, overrides: *o}", "\n"),
+		"long field names": "rules:\n" + numbered(500, "- {name: r%d, limit: 1/s, key: body.f%[1]d"+strings.Repeat(".a", 490)+"}", "\n"),
+	} {
+		before := heap().TotalAlloc
+		parse(t, yaml)
+		if used := heap().TotalAlloc - before; used > 64<<20 {
+			t.Errorf("%s: took %d MB", name, used>>20)
+		}
+	}
+}

@@ -182,6 +182,22 @@ jwt:
 	wantError(t, "there is no rules file")
 }
 
+func TestALaterFilesZoneReachesEveryLimit(t *testing.T) {
+	set, err := parseTexts(oneRule(`limit: [1/day, jwt.a or 1/hour, jwt.b or unlimited], algorithm: calendar, overrides: [{match: {method: PUT}, limit: 1/week}]`), "timezone: Asia/Tokyo")
+	if err != nil {
+		t.Fatal(err)
+	}
+	limits := append(set.Rule("r").Limits(), match(set, &rules.Request{Claims: object{"b": "1/month"}}).Charges[0].Limits...)
+	if len(limits) != 6 {
+		t.Fatalf("got the limits %v, want three of the rule and three of the request", limits)
+	}
+	for _, l := range limits {
+		if l.Zone.String() != "Asia/Tokyo" {
+			t.Errorf("%s is in %s", l, l.Zone)
+		}
+	}
+}
+
 func TestNoRulesMatchNothing(t *testing.T) {
 	check(t, "rules: []", keys, row{"GET /", ""})
 }

@@ -13,16 +13,22 @@ import (
 
 // price returns the lowest limits and the largest cost among the tariffs that may apply.
 func (m *Match) price(r *Rule) (limits []limit.Limit, cost int64, p *attr.Problem) {
-	if p := m.findTariffs(r); p != nil {
+	settled, p := m.findOverrides(r)
+	if p != nil {
 		return nil, 0, p
 	}
-	// Usually there is nothing to merge, and the charge can share the rule's own list.
-	if t := m.tariffs[0]; len(m.tariffs) == 1 && len(t.limits.read) == 0 {
+	count := len(m.overrides)
+	if !settled {
+		count++ // the rule's own
+	}
+	// Usually there is nothing to merge, and the charge can share the rule's list.
+	if t := m.tariffAt(r, 0); count == 1 && len(t.limits.read) == 0 {
 		cost, p = m.costOf(t.cost)
 		return t.limits.fixed, cost, p
 	}
 	start := len(m.limits)
-	for _, t := range m.tariffs {
+	for i := range count {
+		t := m.tariffAt(r, i)
 		own, p := m.costOf(t.cost)
 		if p != nil {
 			return nil, 0, p
@@ -38,30 +44,35 @@ func (m *Match) price(r *Rule) (limits []limit.Limit, cost int64, p *attr.Proble
 	return slices.Clip(m.limits[start:]), cost, nil
 }
 
-// findTariffs sets m.overrides to those that may hold, up to the first that must,
-// and m.tariffs to theirs. If none must hold, the rule's own tariff applies too.
-func (m *Match) findTariffs(r *Rule) *attr.Problem {
-	m.overrides, m.tariffs = m.overrides[:0], m.tariffs[:0]
-	if len(r.overrides) > 0 {
-		candidates := r.overrideIndex.Search(&m.reader, m.overrides)
-		m.overrides = candidates[:0] // filtered in place
-		for _, i := range candidates {
-			o := &r.overrides[i]
-			v := o.match.Judge(&m.reader)
-			if v.Open() {
-				return v.Problem
-			}
-			if v.Most != cond.No {
-				m.overrides = append(m.overrides, i)
-				m.tariffs = append(m.tariffs, &o.tariff)
-			}
-			if v.Least == cond.Yes {
-				return nil
-			}
+// tariffAt counts through the tariffs of m.overrides, and then comes to the rule's own.
+func (m *Match) tariffAt(r *Rule, i int) *tariff {
+	if i < len(m.overrides) {
+		return &r.overrides[m.overrides[i]].tariff
+	}
+	return &r.tariff
+}
+
+// findOverrides sets m.overrides to those that may hold, up to the first that must, and reports whether one must.
+func (m *Match) findOverrides(r *Rule) (settled bool, p *attr.Problem) {
+	m.overrides = m.overrides[:0]
+	if len(r.overrides) == 0 {
+		return false, nil
+	}
+	candidates := r.overrideIndex.Search(&m.reader, m.overrides)
+	m.overrides = candidates[:0] // filtered in place
+	for _, i := range candidates {
+		v := r.overrides[i].match.Judge(&m.reader)
+		if v.Open() {
+			return false, v.Problem
+		}
+		if v.Most != cond.No {
+			m.overrides = append(m.overrides, i)
+		}
+		if v.Least == cond.Yes {
+			return true, nil
 		}
 	}
-	m.tariffs = append(m.tariffs, &r.tariff)
-	return nil
+	return false, nil
 }
 
 // mergeReadLimit merges into m.limits[start:] what an attribute holds and, if that may be absent or no limit, the fallback.

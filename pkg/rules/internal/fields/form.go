@@ -13,7 +13,8 @@ func Form(a *text.Arena, form string, name *Name, sink Sink) {
 		sent, value, _ := strings.Cut(pair, "=")
 		mark := a.Mark()
 		wanted, inside := s.wants(a.UnescapeForm(sent))
-		if a.Release(mark); inside {
+		a.Release(mark)
+		if inside {
 			sink.Value(Object)
 		} else if wanted {
 			sink.Value(a.UnescapeForm(value))
@@ -30,10 +31,12 @@ func Cookie(a *text.Arena, header, name string, asSent bool, sink Sink) {
 		sent, value, _ := strings.Cut(pair, "=")
 		sent, mark := text.Trim(sent), a.Mark()
 		wanted := strings.EqualFold(a.Unescape(sent, nil), name)
-		if a.Release(mark); !wanted {
+		a.Release(mark)
+		if !wanted {
 			return "", false
 		}
-		s.found, s.exact = true, s.exact || whole && sent == name
+		s.found = true
+		s.exact = s.exact || whole && sent == name
 		return text.Trim(value), true
 	}
 	for cookie := range strings.SplitSeq(header, ";") {

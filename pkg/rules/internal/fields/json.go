@@ -132,7 +132,8 @@ func (w walker) object(i int, parts []string) int {
 		key := unquote(w.json[i:end])
 		i = skipSpace(w.json, skipSpace(w.json, end)+len(":"))
 		if rest, left := consume(key, parts); rest == "" && len(left) < len(parts) {
-			i, found, exact = w.value(i, left), true, exact || key == parts[0]
+			i = w.value(i, left)
+			found, exact = true, exact || key == parts[0]
 		} else {
 			i = skipValue(w.json, i)
 		}

@@ -80,7 +80,8 @@ func (s *search) wants(sent string) (wanted, inside bool) {
 	if len(parts) > 0 || rest != "" && !inside {
 		return false, false
 	}
-	s.found, s.exact = true, s.exact || sent == s.name.text || sent == s.name.bracketed
+	s.found = true
+	s.exact = s.exact || sent == s.name.text || sent == s.name.bracketed
 	return true, inside
 }
 

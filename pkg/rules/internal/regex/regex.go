@@ -93,8 +93,11 @@ func (n needle) mayBeIn(s string) bool {
 		return strings.Contains(s, n.text)
 	}
 	for i := range len(s) {
-		// Beyond ASCII, the cases of a letter can differ in length.
-		if s[i] >= utf8.RuneSelf || s[i]|0x20 == n.text[0]|0x20 && strings.EqualFold(s[i:min(i+len(n.text), len(s))], n.text) {
+		if s[i] >= utf8.RuneSelf {
+			return true // beyond ASCII, the cases of a letter can differ in length
+		}
+		const caseBit = 0x20 // the first byte is a quick test before the whole
+		if s[i]|caseBit == n.text[0]|caseBit && strings.EqualFold(s[i:min(i+len(n.text), len(s))], n.text) {
 			return true
 		}
 	}

@@ -39,6 +39,8 @@ func ParsePattern(s string) (*Pattern, error) {
 		return nil, fmt.Errorf("path %s %w", text.Quote(s), err)
 	}
 	p := &Pattern{Text: trimSlash(s)}
+	n := strings.Count(p.Text, "/")
+	p.Exact, p.Folded, p.Names = make([]string, 0, n), make([]string, 0, n), make([]string, 0, n)
 	for rest := Segments(p.Text); rest != ""; {
 		var segment string
 		segment, rest = Next(rest)
@@ -91,7 +93,9 @@ func (p *Pattern) add(segment string) error {
 	default:
 		exact = new(text.Arena).Unescape(segment, isSlash)
 	}
-	p.Exact, p.Folded, p.Names = append(p.Exact, exact), append(p.Folded, text.Fold(exact)), append(p.Names, name)
+	p.Exact = append(p.Exact, exact)
+	p.Folded = append(p.Folded, text.Fold(exact))
+	p.Names = append(p.Names, name)
 	return nil
 }
 

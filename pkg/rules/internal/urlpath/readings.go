@@ -58,13 +58,20 @@ func Read(a *text.Arena, target string) Readings {
 // addDialects tries every mix of the departures that could matter to a path, given with and without "%2F" decoded.
 func (r *Readings) addDialects(a *text.Arena, decoded, escaped string) {
 	var possible dialect
+	if len(escaped) > len(decoded) {
+		possible |= keepsEscapedSlash
+	}
+	if strings.Contains(decoded, `\`) {
+		possible |= keepsBackslash
+	}
 	dots := strings.Contains(decoded, "..")
-	for i, matters := range [...]bool{len(escaped) > len(decoded), strings.Contains(decoded, `\`), dots && strings.Contains(decoded, ";"), dots} {
-		if matters {
-			possible |= 1 << i
+	if dots {
+		possible |= keepsEmpty
+		if strings.Contains(decoded, ";") {
+			possible |= keepsParameters
 		}
 	}
-	for d := possible; d != 0; d = (d - 1) & possible {
+	for d := possible; d != 0; d = (d - 1) & possible { // each subset
 		path := decoded
 		if d&keepsEscapedSlash != 0 {
 			path = escaped
@@ -73,7 +80,8 @@ func (r *Readings) addDialects(a *text.Arena, decoded, escaped string) {
 		if path == r.Canonical || slices.Contains(r.Others, path) {
 			continue
 		}
-		if r.Others = append(r.Others, path); dots {
+		r.Others = append(r.Others, path)
+		if dots {
 			r.Elsewhere = append(r.Elsewhere, clean(a, strings.ReplaceAll(path, "%2F", "/"), 0))
 		}
 	}
