@@ -5,7 +5,7 @@ import "extauthz/pkg/rules/internal/attr"
 // A Request is an HTTP request as a proxy reports it. Only what the rules read needs to be set:
 // usually Method, Host, Path (with its query), Headers and Peer. Its other fields carry the body, the
 // mTLS principal, the proxy's context and metadata, and JWT claims or a way to verify them.
-// [attr.Request] describes each.
+// Each is described at [attr.Request]: run "go doc extauthz/pkg/rules/internal/attr Request".
 type Request = attr.Request
 
 // A Header is one field of a request or a response: a Name in lower case, and a Value.

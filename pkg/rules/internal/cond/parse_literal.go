@@ -120,11 +120,13 @@ func checkMethod(s string) error {
 		return fmt.Errorf("%s is not a method; leave `method` out to match them all", text.Quote(s))
 	case !httpguts.ValidHeaderFieldName(s) || strings.Contains(s, "|"):
 		return fmt.Errorf("%s is not a method; write one such as `POST`, or a list such as `[GET, POST]`", text.Quote(s))
-	case near != "" && near != upper && max(len(near)-len(s), len(s)-len(near)) <= 1:
+	case near != "" && near != upper && aboutAsLong(near, s):
 		return fmt.Errorf("unknown method %s; did you mean `%s`? If not, match it with `regex:`", text.Quote(s), near)
 	}
 	return nil
 }
+
+func aboutAsLong(a, b string) bool { return max(len(a), len(b))-min(len(a), len(b)) <= 1 }
 
 var hostName = regexp.MustCompile(`^[\w.-]+$`)
 
