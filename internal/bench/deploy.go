@@ -79,12 +79,17 @@ func (s *setup) startStore(t testbed.T, w *workload) []string {
 	}
 	redis := testbed.StartRedis(t)
 	s.redises = []*testbed.Redis{redis}
-	if w.distance > 0 {
-		proxy := faults.StartProxy(t, redis.Addr)
-		proxy.Delay(w.distance)
-		return []string{"--redis", "redis://" + proxy.Addr}
+	return []string{"--redis", "redis://" + w.wayTo(t, redis)}
+}
+
+// wayTo returns an address that leads to Redis, at the workload's distance.
+func (w *workload) wayTo(t testbed.T, redis *testbed.Redis) string {
+	if w.distance == 0 {
+		return redis.Addr
 	}
-	return []string{"--redis", redis.URL()}
+	proxy := faults.StartProxy(t, redis.Addr)
+	proxy.Delay(w.distance)
+	return proxy.Addr
 }
 
 // startPeer starts envoyproxy/ratelimit at the best settings found for it.
@@ -104,7 +109,7 @@ func startPeer(t testbed.T, binary string, w *workload) *setup {
 		"HOST=127.0.0.1", "DEBUG_HOST=127.0.0.1", "GRPC_HOST=127.0.0.1",
 		"PORT=" + port(), "DEBUG_PORT=" + port(), "GRPC_PORT=" + grpcPort, "USE_STATSD=false", "LOG_LEVEL=error",
 		"RUNTIME_ROOT=" + root, "RUNTIME_SUBDIRECTORY=ratelimit", "RUNTIME_WATCH_ROOT=false",
-		"REDIS_SOCKET_TYPE=tcp", "REDIS_URL=" + redis.Addr, "LIMIT_RESPONSE_HEADERS_ENABLED=true",
+		"REDIS_SOCKET_TYPE=tcp", "REDIS_URL=" + w.wayTo(t, redis), "LIMIT_RESPONSE_HEADERS_ENABLED=true",
 		"REDIS_PIPELINE_WINDOW=150us", "REDIS_POOL_SIZE=1", "GOGC=1000", "LOCAL_CACHE_SIZE_IN_BYTES=10000000",
 	}
 	s := startServer(t, cmd, "127.0.0.1:"+grpcPort, load.ShouldRateLimit(peerDomain, descriptors...))

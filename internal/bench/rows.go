@@ -92,6 +92,12 @@ func extras() []row {
 		rows = append(rows, usual[i], tenfold[i])
 	}
 
+	for _, ms := range []time.Duration{1, 10} {
+		busy := &workload{name: fmt.Sprintf("Redis %d ms away", ms), distance: ms * time.Millisecond}
+		paced := &workload{name: busy.name + ", 5,000 calls a second", distance: busy.distance, rate: 5000}
+		rows = append(rows, row{busy.name, decisions, busy, run{busy, peer}, 0, 0}, row{paced.name, p50, paced, run{paced, peer}, 0, 0})
+	}
+
 	crowd := workload{once: true, inOrder: true, keys: 3e6, calls: 3e6}
 	onRedis, inProcess := crowd, crowd
 	onRedis.name, inProcess.name, inProcess.store = "3 million callers", "3 million callers, embedded", embedded
@@ -141,7 +147,6 @@ func features(x int, plain, crowd *workload) (rows []row) {
 	add("Bans, %s callers", 100_000, workload{fields: "ban: 15m", keys: keys}, crowd)
 	add("Cluster of three shards, %s callers", 100_000, workload{store: cluster, keys: keys}, crowd)
 	add("TLS to extauthz and to Redis, %s callers", 100_000, workload{store: overTLS, keys: keys}, crowd)
-	add("Redis %s ms away", 1, workload{distance: time.Duration(x) * time.Millisecond}, plain)
 	add("%s regex rules", 10, workload{others: regexRules(10 * x)}, plain)
 	add("Key in a JSON body of %s bytes", 1000, workload{key: "body.phone", request: load.Request{Body: jsonBody(1000 * x)}}, plain)
 	add("Reloading %s rules twice a second", 100, workload{others: plainRules(100 * x), reloading: true}, plain)
