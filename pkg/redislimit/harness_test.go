@@ -3,6 +3,7 @@ package redislimit
 import (
 	"context"
 	"fmt"
+	"math"
 	"math/rand/v2"
 	"os"
 	"sync"
@@ -84,6 +85,14 @@ func everywhere(t *testing.T, test func(t *testing.T, r *rig)) {
 }
 
 func (r *rig) wait(d time.Duration) { r.elapsed.Add(int64(d)) }
+
+// skipBans says whether nobody is known to be banned by hand, which lets a plain charge take the script's short way.
+func (r *rig) skipBans(skip bool) {
+	r.handBans.clearUntil.Store(0)
+	if skip {
+		r.handBans.clearUntil.Store(math.MaxInt64)
+	}
+}
 
 func (r *rig) take(charges ...limit.Charge) limit.Decision {
 	r.t.Helper()

@@ -20,7 +20,7 @@ func (l *Limiter) Usage(c limit.Charge) (limit.Outcome, error) {
 func (l *Limiter) look(c limit.Charge, run func(*job) ([]int64, error)) (limit.Outcome, error) {
 	t := taking{
 		jobs: &l.jobs, charges: []limit.Charge{c}, outcomes: make([]limit.Outcome, 1),
-		now: l.now(), spare: limit.MaxWindow, looking: true, denied: true, anyBans: true,
+		now: l.now(), spare: limit.MaxWindow, anyBans: true, purpose: toLook,
 	}
 	j := t.job(firstPicks(1))
 	defer j.release()
@@ -41,7 +41,7 @@ func (l *Limiter) Reset(c limit.Charge) error {
 	for n := range c.Limits {
 		j.keys = append(j.keys, counterKey(c.Policy.Name, c.ID, &c.Limits[n]), confirmedKey(c.Policy.Name, c.ID, &c.Limits[n]))
 	}
-	j.number(int64(len(j.keys)+1))
+	j.number(int64(len(j.keys) + 1))
 	return l.change(j, &c, 0)
 }
 

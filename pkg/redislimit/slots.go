@@ -17,7 +17,7 @@ func (l *Limiter) spansSlots(charges []limit.Charge) bool {
 // takeAcrossSlots asks each slot in turn, and gives back what was taken if a later one denies.
 // After a denial the other slots are only read, for an honest wait.
 func (l *Limiter) takeAcrossSlots(t *taking) error {
-	t.undoable = true
+	t.purpose = toChargeForNow
 	for _, picks := range bySlot(t.charges) {
 		// One silent shard must not use up the time of the next.
 		t.deadline = t.start.Add(min(time.Since(t.start)+l.timeout, t.spare))

@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"slices"
-	"time"
 
 	"extauthz/pkg/limit"
 )
@@ -56,20 +55,6 @@ func (l *Limiter) Take(ctx context.Context, charges []limit.Charge) (limit.Decis
 		err = l.holds.wait(ctx, d.Held)
 	}
 	return d, err
-}
-
-func (l *Limiter) newTaking(ctx context.Context, charges []limit.Charge) taking {
-	start := time.Now()
-	t := taking{jobs: &l.jobs, charges: charges, start: start, now: start, spare: limit.MaxWindow, anyBans: l.handBans.possible(start)}
-	if l.simulated {
-		t.now = l.now()
-	}
-	if deadline, bounded := ctx.Deadline(); bounded {
-		// The last quarter is for deciding without Redis, and for the answer's way back.
-		t.spare = max(deadline.Sub(start)/4*3, 0)
-	}
-	t.deadline = start.Add(min(l.timeout, t.spare))
-	return t
 }
 
 // takeInSlot decides the picked charges, whose job is j, in one script call.

@@ -177,6 +177,31 @@ func TestOverlappingCallsShareAScriptCall(t *testing.T) {
 	}
 }
 
+func TestJobsOfEveryShapeShareABatch(t *testing.T) {
+	everywhere(t, func(t *testing.T, r *rig) {
+		r.skipBans(true)
+		shapes := []limit.Charge{
+			charge("one", "alice", per(20, time.Minute)),
+			costing(2, charge("dearer", "alice", per(40, time.Minute))),
+			charge("two", "alice", per(20, time.Minute), per(30, time.Hour)),
+			under(limit.Policy{Name: "banning", Ban: time.Hour}, "alice", per(20, time.Minute)),
+		}
+		var admitted [4]atomic.Int64
+		together(480, func(i int) bool {
+			shape := i / 3 % len(shapes)
+			if r.take(shapes[shape]).Allowed {
+				admitted[shape].Add(1)
+			}
+			return true
+		})
+		for i, c := range shapes {
+			if got := admitted[i].Load(); got != 20 {
+				t.Errorf("%s admitted %d, want 20", c.Policy.Name, got)
+			}
+		}
+	})
+}
+
 func TestThousandsOfChargesOnOneRequest(t *testing.T) {
 	everywhere(t, func(_ *testing.T, r *rig) {
 		var charges []limit.Charge

@@ -35,6 +35,7 @@ func TestScriptFollowsTheModels(t *testing.T) {
 		for seed := range uint64(45) {
 			random := rand.New(rand.NewPCG(seed, 1))
 			r.elapsed.Store(0)
+			r.skipBans(seed%2 == 0)
 			var models []*model
 			for i := range 1 + seed%3 {
 				models = append(models, &model{Limit: randomLimit(random, limit.Algorithm((seed/3+i*2)%5))})
