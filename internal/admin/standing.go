@@ -5,6 +5,7 @@ import (
 	"strings"
 	"time"
 
+	"extauthz/internal/engine"
 	"extauthz/pkg/limit"
 )
 
@@ -52,7 +53,7 @@ func (s *server) standing(sub *subject) (*Standing, error) {
 		if err != nil {
 			return nil, err
 		}
-		caller := Caller{ID: id.String(), BannedSeconds: seconds(outcome.Ban), Counters: []Counter{}}
+		caller := Caller{ID: id.String(), BannedSeconds: engine.Seconds(outcome.Ban), Counters: []Counter{}}
 		for i, quota := range outcome.Quotas {
 			caller.Counters = append(caller.Counters, newCounter(sub.limits[i], probes[i], quota, tiered))
 		}
@@ -68,20 +69,18 @@ func (sub *subject) tiered() bool {
 }
 
 func newCounter(l, probe limit.Limit, quota limit.Quota, tiered bool) Counter {
-	c := Counter{Window: spell(l.Window), ResetSeconds: seconds(quota.Reset)}
+	c := Counter{Window: spell(l.Window), ResetSeconds: engine.Seconds(quota.Reset)}
 	if l.Algorithm != limit.LeakyBucket {
 		c.Used = new(probe.Capacity() - quota.Remaining)
 	}
 	switch {
 	case l.N > 0:
-		c.Limit, c.Remaining, c.WaitSeconds = l.String(), new(max(quota.Remaining, 0)), seconds(quota.Wait)
+		c.Limit, c.Remaining, c.WaitSeconds = l.String(), new(max(quota.Remaining, 0)), engine.Seconds(quota.Wait)
 	case !tiered:
 		c.Limit, c.Remaining = l.String(), new(int64(0))
 	}
 	return c
 }
-
-func seconds(d time.Duration) int64 { return int64((d + time.Second - 1) / time.Second) }
 
 func (s *server) notes(sub *subject, callers []Caller) (notes []string) {
 	note := func(applies bool, text string) {

@@ -70,15 +70,21 @@ func decodeReport(entry string) (ticket string, r engine.Response) {
 	}
 	var trailers []rules.Header
 	for number, value := range fields(field(entry, 4)) { // response
-		switch name, text := mapEntry(value); number {
+		switch number {
 		case 1: // response_code
-			r.Status = int(varint(name))
-		case 4:
-			r.Headers = append(r.Headers, rules.Header{Name: strings.ToLower(name), Value: text})
-		case 5:
-			trailers = append(trailers, rules.Header{Name: strings.ToLower(name), Value: text})
+			r.Status = int(varint(field(value, 1)))
+		case 4: // response_headers
+			r.Headers = append(r.Headers, loggedHeader(value))
+		case 5: // response_trailers
+			trailers = append(trailers, loggedHeader(value))
 		}
 	}
 	r.Headers = append(r.Headers, trailers...)
 	return ticket, r
+}
+
+// loggedHeader reads a header, whose name is as Envoy's configuration spells it.
+func loggedHeader(entry string) rules.Header {
+	name, value := mapEntry(entry)
+	return rules.Header{Name: strings.ToLower(name), Value: value}
 }

@@ -1,8 +1,6 @@
 package main
 
 import (
-	"crypto/tls"
-	"crypto/x509"
 	"net"
 	"os"
 	"os/exec"
@@ -70,8 +68,8 @@ func (s *setup) startStore(t testbed.T, w *workload) []string {
 		certs := testbed.NewCerts(t)
 		redis := testbed.StartRedisTLS(t, certs)
 		s.redises = []*testbed.Redis{redis.Redis}
-		s.load.TLS = &tls.Config{RootCAs: x509.NewCertPool(), ServerName: "127.0.0.1", NextProtos: []string{"h2"}}
-		s.load.TLS.RootCAs.AppendCertsFromPEM([]byte(testbed.ReadFile(t, certs.CA)))
+		s.load.TLS = certs.Client()
+		s.load.TLS.ServerName, s.load.TLS.NextProtos = "127.0.0.1", []string{"h2"}
 		return []string{
 			"--redis", redis.URL(), "--redis-ca", certs.CA, "--redis-cert", certs.ClientCert, "--redis-key", certs.ClientKey,
 			"--tls-cert", certs.ServerCert, "--tls-key", certs.ServerKey,

@@ -55,6 +55,7 @@ func headline() []row {
 	return []row{
 		{"Many callers: 100,000 keys, 100/minute", decisions, many, run{many, peer}, 2, 3},
 		{"Many callers", redisCPU, many, run{many, peer}, 0.7, 0.4},
+		{"Many callers", memory, many, run{many, peer}, 0, 0},
 		{"One hot key, never denied", decisions, hot, run{hot, peer}, 2, 3.5},
 		{"Flood: 100 keys at 10/minute", decisions, flood, run{flood, peer}, 2, 3},
 		{"Full logs: 300 keys at 10^8/second", decisions, full, run{full, peer}, 2, 3},

@@ -32,6 +32,9 @@ var VerdictNames = [...]string{"allowed", "denied", "shadow_denied", "invalid", 
 
 func (v Verdict) String() string { return VerdictNames[v] }
 
+// Against reports whether the rule refused the request, or would have if it were enforced.
+func (v Verdict) Against() bool { return v != Allowed && v != Skipped }
+
 // An Answer is what to tell the client, and why.
 type Answer struct {
 	// Status is 200 if the request may pass, but a rule may also deny with 200. Headers go to the client either way.
@@ -114,29 +117,39 @@ func (a *Answer) judgeFaults() {
 func (a *Answer) judgeCharges(d limit.Decision) {
 	a.Decision = d
 	for i := range d.Outcomes {
-		o := &d.Outcomes[i]
-		result := Result{Rule: a.Match.Hits[i].Rule, Charge: i, Wait: o.Wait}
-		switch {
-		case o.Wait > 0:
-			result.Verdict = Denied
-		case o.Unavailable:
-			result.Verdict, result.Reason = Unavailable, "the rate limiter's store is out of reach"
-		case o.Fallback && o.Quotas == nil:
-			result.Verdict = Skipped
-		}
+		result := resultOf(&d.Outcomes[i])
+		result.Rule, result.Charge = a.Match.Hits[i].Rule, i
+		// A rule's charges stand together, and the worst of them speaks for it.
 		if i > 0 && a.Match.Hits[i-1].Rule == result.Rule {
-			if kept := a.Results[len(a.Results)-1]; kept.Wait >= result.Wait && (kept.Verdict != Allowed || result.Verdict == Allowed) {
+			last := len(a.Results) - 1
+			if !result.worseThan(&a.Results[last]) {
 				continue
 			}
-			a.Results = a.Results[:len(a.Results)-1]
+			a.Results = a.Results[:last]
 		}
 		a.addResult(result)
 	}
 	a.chooseRefusal()
 }
 
+func resultOf(o *limit.Outcome) Result {
+	switch {
+	case o.Wait > 0:
+		return Result{Verdict: Denied, Wait: o.Wait}
+	case o.Unavailable:
+		return Result{Verdict: Unavailable, Reason: "the rate limiter's store is out of reach"}
+	case o.Fallback && o.Quotas == nil:
+		return Result{Verdict: Skipped}
+	}
+	return Result{Verdict: Allowed}
+}
+
+func (r *Result) worseThan(other *Result) bool {
+	return r.Wait > other.Wait || other.Verdict == Allowed && r.Verdict != Allowed
+}
+
 func (a *Answer) addResult(r Result) {
-	if r.Rule.Shadow && r.Verdict != Allowed && r.Verdict != Skipped {
+	if r.Rule.Shadow && r.Verdict.Against() {
 		r.Verdict = ShadowDenied
 	}
 	a.Results = append(a.Results, r)

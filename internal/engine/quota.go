@@ -1,6 +1,7 @@
 package engine
 
 import (
+	"cmp"
 	"strconv"
 	"time"
 
@@ -25,19 +26,29 @@ func (a *Answer) revealed(charge int) bool {
 func (a *Answer) tightest() (tightest quota, found bool) {
 	var best *limit.Quota
 	for c := range a.Decision.Outcomes {
-		if a.Refusal != nil && c != a.Refusal.Charge || a.Refusal == nil && !a.revealed(c) {
+		if !a.mayTellOf(c) {
 			continue
 		}
 		quotas := a.Decision.Outcomes[c].Quotas
 		for l := range quotas {
-			q := &quotas[l]
-			if best == nil || q.Wait > best.Wait ||
-				q.Wait == best.Wait && (q.Remaining < best.Remaining || q.Remaining == best.Remaining && q.Reset > best.Reset) {
-				best, tightest = q, quota{c, l}
+			if best == nil || tighter(&quotas[l], best) {
+				best, tightest = &quotas[l], quota{c, l}
 			}
 		}
 	}
 	return tightest, best != nil
+}
+
+func (a *Answer) mayTellOf(charge int) bool {
+	if a.Refusal != nil {
+		return charge == a.Refusal.Charge
+	}
+	return a.revealed(charge)
+}
+
+// tighter goes by the longer wait, then by less remaining, then by the later reset.
+func tighter(q, than *limit.Quota) bool {
+	return cmp.Or(cmp.Compare(q.Wait, than.Wait), cmp.Compare(than.Remaining, q.Remaining), cmp.Compare(q.Reset, than.Reset)) > 0
 }
 
 // addQuotaHeaders adds X-RateLimit-* and the IETF's RateLimit and RateLimit-Policy.
@@ -61,7 +72,7 @@ func (a *Answer) addQuotaHeaders() {
 	ends[0] = len(b)
 	b = strconv.AppendInt(b, remaining, 10)
 	ends[1] = len(b)
-	b = strconv.AppendInt(b, seconds(reset), 10)
+	b = strconv.AppendInt(b, Seconds(reset), 10)
 	ends[2] = len(b)
 	// Drafts 8 to 11 of the IETF fields say r and t where draft 12 says a and w. Readers ignore the other pair.
 	left, until := b[ends[0]:ends[1]], b[ends[1]:ends[2]]
@@ -103,7 +114,7 @@ func (a *Answer) appendPolicy(b []byte, at quota) []byte {
 	l := &a.Match.Charges[at.charge].Limits[at.limit]
 	b = strconv.AppendInt(append(a.appendPolicyName(b, at), ";q="...), l.N, 10)
 	if l.Window%time.Second == 0 {
-		b = strconv.AppendInt(append(b, ";w="...), seconds(l.Window), 10)
+		b = strconv.AppendInt(append(b, ";w="...), Seconds(l.Window), 10)
 	}
 	return b
 }
@@ -118,5 +129,5 @@ func (a *Answer) appendPolicyName(b []byte, at quota) []byte {
 	return append(b, '"')
 }
 
-// seconds rounds up, so that a client that waits this long has waited enough.
-func seconds(d time.Duration) int64 { return int64((d + time.Second - 1) / time.Second) }
+// Seconds rounds up, so that a client that waits this long has waited enough.
+func Seconds(d time.Duration) int64 { return int64((d + time.Second - 1) / time.Second) }

@@ -49,7 +49,7 @@ func (a *Answer) deny(grpc bool) {
 	a.addHeader("x-envoy-ratelimited", "true")
 	retryAfter := "0"
 	if wait := a.Decision.RetryAfter; wait != limit.Never {
-		retryAfter = strconv.FormatInt(seconds(wait), 10)
+		retryAfter = strconv.FormatInt(Seconds(wait), 10)
 		a.addHeader("retry-after", retryAfter)
 	}
 

@@ -111,7 +111,7 @@ func (m *Monitor) ObserveCheck(ctx context.Context, r *rules.Request, a *engine.
 		result := &a.Results[i]
 		t := m.tallyOf(result.Rule)
 		t.stripes[s.index].verdicts[result.Verdict].Add(1)
-		if result.Verdict != engine.Allowed && result.Verdict != engine.Skipped {
+		if result.Verdict.Against() {
 			m.observeObjection(s, t, a, result)
 		}
 	}

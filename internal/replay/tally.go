@@ -3,7 +3,6 @@ package replay
 import (
 	"cmp"
 	"slices"
-	"strconv"
 	"strings"
 	"time"
 
@@ -48,7 +47,7 @@ func newTally(rule *rules.Rule, needs []need, ruleCount int) *tally {
 // count adds the rule's say on one request, and reports whether it was against.
 func (t *tally) count(a *engine.Answer, r *engine.Result) (denied bool) {
 	t.report.Matched++
-	if r.Verdict == engine.Allowed || r.Verdict == engine.Skipped {
+	if !r.Verdict.Against() {
 		return false
 	}
 	t.report.Denied++
@@ -73,19 +72,14 @@ func (t *tally) ask(now int64, c *limit.Charge, e *accesslog.Entry) {
 
 // finalCost is what after_response would make of an estimate, had the request been allowed.
 func (t *tally) finalCost(estimate int64, e *accesslog.Entry) int64 {
-	after, cost := &t.rule.AfterResponse, estimate
+	after, response := &t.rule.AfterResponse, engine.Response{Status: e.Status, Headers: e.Headers}
 	if e.Status != 0 && !after.Counts(e.Status) {
 		return 0
 	}
-	for _, h := range e.Headers {
-		if h.Name != after.CostHeader {
-			continue
-		}
-		if n, err := strconv.ParseInt(strings.TrimSpace(h.Value), 10, 64); err == nil && 0 <= n && n <= limit.MaxCount {
-			cost = n
-		}
+	if cost, found := response.Number(after.CostHeader); found {
+		return cost
 	}
-	return cost
+	return estimate
 }
 
 // noteLacks accounts for the requests whose lines recorded only these fields.
