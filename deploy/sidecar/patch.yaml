@@ -30,7 +30,7 @@ spec:
             timeoutSeconds: 5
           resources:
             requests: {cpu: 100m, memory: 96Mi}
-            limits: {memory: 384Mi}
+            limits: {memory: 768Mi} # room for full queues under overload: see docs/performance.md
           securityContext:
             runAsNonRoot: true
             runAsUser: 65532

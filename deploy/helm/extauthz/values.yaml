@@ -70,7 +70,7 @@ extraVolumeMounts: []
 
 resources:
   requests: {cpu: 100m, memory: 96Mi}
-  limits: {memory: 384Mi}
+  limits: {memory: 768Mi} # room for full queues under overload: see docs/performance.md
 
 clusterDomain: cluster.local
 podAnnotations: {}
