@@ -533,16 +533,16 @@ for r = replied + 1, 3 do reply[r] = nil end
 
 -- Every write sets a TTL in the same command. An emptied key is overwritten, not deleted: Redis
 -- checks its memory limit only at a script's first write, and a delete would always pass.
-local spelled = {}  -- most TTLs are one of a few. They are negated so that no Lua takes this for an array
+-- Spelling a TTL is slow, and most are one of a few, so the last three are kept.
+local ttl1, text1, ttl2, text2, ttl3, text3
 for k = 1, #keys do
   local ttl = ttls[k]
   if ttl then
-    local text = spelled[-ttl]
-    if not text then
-      text = string.format('%d', ttl + grace)
-      spelled[-ttl] = text
+    if ttl ~= ttl1 then
+      local text = ttl == ttl2 and text2 or ttl == ttl3 and text3 or string.format('%d', ttl + grace)
+      ttl1, text1, ttl2, text2, ttl3, text3 = ttl, text, ttl1, text1, ttl2, text2
     end
-    call('PSETEX', keys[k], text, values[k])
+    call('PSETEX', keys[k], text1, values[k])
   end
 end
 return reply
