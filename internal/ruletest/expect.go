@@ -11,6 +11,7 @@ import (
 
 	"extauthz/internal/engine"
 	"extauthz/internal/text"
+	"extauthz/internal/yamltree"
 	"extauthz/pkg/rules"
 )
 
@@ -23,34 +24,37 @@ type check struct {
 	got func(*engine.Answer) string
 }
 
-var expectFields = []string{"status", "rule", "retry_after", "headers", "body"}
-
 func (p *parser) expect(n *yaml.Node) (checks []check) {
 	if n.Kind == yaml.ScalarNode {
-		word := strings.ToLower(strings.TrimSpace(n.Value))
-		if word != "allow" && word != "deny" {
-			p.errorf(n, "`expect` is %s; write `allow` or `deny`, or under it %s", text.Quote(n.Value), text.Choices(expectFields))
-		}
-		return []check{{want: word, holds: func(a *engine.Answer) bool { return (a.Refusal == nil) == (word == "allow") }}}
+		return []check{p.verdictCheck(n)}
 	}
-	f := p.fields(n, "`expect`", expectFields...)
-	if f.get("status") != nil {
-		status := p.status(f.get("status"))
+	f := p.Fields(n, expectFields)
+	if f.Get("status") != nil {
+		status := p.status(f.Get("status"))
 		checks = append(checks, check{want: fmt.Sprint("status ", status), holds: func(a *engine.Answer) bool { return a.Status == status }})
 	}
-	if name, ok := p.scalar(f.get("rule"), "`rule`"); ok {
-		checks = append(checks, p.ruleCheck(f.get("rule"), name))
+	if name, ok := p.trimmed(f.Get("rule"), "`rule`"); ok {
+		checks = append(checks, p.ruleCheck(f.Get("rule"), name))
 	}
-	if wait, ok := p.scalar(f.get("retry_after"), "`retry_after`"); ok {
-		checks = append(checks, p.retryCheck(f.get("retry_after"), wait))
+	if wait, ok := p.Word(f.Get("retry_after"), "`retry_after`"); ok {
+		checks = append(checks, p.retryCheck(f.Get("retry_after"), wait))
 	}
-	for _, h := range p.headers(f.get("headers")) {
+	for _, h := range p.headers(f.Get("headers")) {
 		checks = append(checks, headerCheck(h.Name, h.Value))
 	}
-	if body, ok := p.scalar(f.get("body"), "`body`"); ok {
-		checks = append(checks, bodyCheck(strings.TrimSpace(body)))
+	if body, ok := p.trimmed(f.Get("body"), "`body`"); ok {
+		checks = append(checks, bodyCheck(body))
 	}
 	return checks
+}
+
+func (p *parser) verdictCheck(n *yaml.Node) check {
+	s, ok := p.Word(n, "`expect`")
+	word := yamltree.Squeeze(s)
+	if ok && word != "allow" && word != "deny" {
+		p.Errorf(n, "`expect` is %s; write `allow` or `deny`, or under it %s", text.Quote(s), text.Choices(expectFields.Fields))
+	}
+	return check{want: word, holds: func(a *engine.Answer) bool { return (a.Refusal == nil) == (word == "allow") }}
 }
 
 // ruleCheck goes by the rule that Envoy's access log would name.
@@ -67,7 +71,7 @@ func (p *parser) ruleCheck(n *yaml.Node, name string) check {
 		if meant := text.Closest(name, names); meant != "" {
 			advice = "did you mean " + text.Quote(meant) + "?"
 		}
-		p.errorf(n, "there is no rule %s; %s", text.Quote(name), advice)
+		p.Errorf(n, "there is no rule %s; %s", text.Quote(name), advice)
 	}
 	return check{want: "rule " + name, holds: func(a *engine.Answer) bool {
 		return a.Objection() != nil && strings.EqualFold(a.Objection().Rule.Name, name)
@@ -79,7 +83,7 @@ func (p *parser) retryCheck(n *yaml.Node, wait string) check {
 	if err != nil {
 		d, err := rules.ParseDuration(wait)
 		if err != nil || d%time.Second != 0 {
-			p.errorf(n, "`retry_after` is %s; write whole seconds, such as `900` or `15m`", text.Quote(wait))
+			p.Errorf(n, "`retry_after` is %s; write whole seconds, such as `900` or `15m`", text.Quote(wait))
 		}
 		seconds = uint64(d / time.Second)
 	}

@@ -61,6 +61,8 @@ func TestEachExpectationCanHoldAndFail(t *testing.T) {
 		"{status: 429}":                    "{status: 200}",
 		"{rule: ONCE}":                     "{rule: typed}",
 		"{retry_after: 60}":                "{retry_after: 0}",
+		"{retryAfter: ' 60 '}":             "{Retry After: 59}",
+		"{rule: ' once '}":                 "' Allow '",
 		"{Retry-After: 1m}":                `{rule: ""}`,
 		"{headers: {Retry-After: 60}}":     `{headers: {retry-after: ""}}`,
 		`{headers: {other: ""}}`:           "{headers: {other: 1}}",
@@ -90,21 +92,30 @@ func TestFilesAreReadAsTypedHoweverSaved(t *testing.T) {
 	}
 }
 
+func TestAnAnchoredListOfStepsJoinsOthers(t *testing.T) {
+	f, err := load(t, "x-spend: &spend [{send: {url: /}}, {wait: 20s}]\n"+withSteps("*spend", "{send: {url: /}, expect: {retry_after: 40}}"))
+	for _, failure := range failuresOf(t, f, err) {
+		t.Error(failure)
+	}
+}
+
 func TestAMistakeIsReportedOnceWithItsPlace(t *testing.T) {
 	const fine = "{send: {url: /}, expect: allow}"
 	for text, want := range map[string]string{
 		"":                               "1:1: the file is empty; write `rules: rules.yaml`",
 		"rules: rules.yaml":              "1:1: the file has no `tests`",
-		"rules: rules.yaml\ntests: []":   "2:8: `tests` needs a list",
+		"rules: rules.yaml\ntests: []":   "2:8: `tests` is an empty list",
 		"rules: rules.yaml\ntests:":      "2:1: `tests` is empty",
 		"rules: rules.yaml\n\ttests: []": "2:1: not valid YAML",
+		"Rules: []":                      "1:1: this looks like a rules file",
+		"rule: rules.yaml\ntests: [{name: t, steps: [" + fine + "]}]": "1:1: unknown field `rule`; did you mean `rules`?",
 
 		strings.Replace(withSteps(fine), "rules.yaml", "gone.yaml", 1): "1:8: ",
 		withSteps(fine) + "  start: 2027-01-31 23:59":                  "6:10: `start` is",
 
 		withSteps("send: {url: /}"):                                   "3:3: this test expects nothing",
-		withSteps("{sned: {url: /}, expect: allow}"):                  "5:6: unknown field `sned` in a step; did you mean `send`?",
-		withSteps("{send: {url: /}, expect: allow, expect: deny}"):    "5:37: `expect` is already set",
+		withSteps("{sned: {url: /}, expect: allow}"):                  "5:6: unknown field `sned`; did you mean `send`?",
+		withSteps("{send: {url: /}, expect: allow, expect: deny}"):    "5:37: `expect` is already set on line 5; keep one, or start the next item with a dash",
 		withSteps("{send: {url: /}, expect: ok}"):                     "5:30: `expect` is `ok`",
 		withSteps("{send: {url: /}, expect: {}}"):                     "5:30: `expect` needs fields",
 		withSteps("{send: {url: /}, expect: {rule: onec}}"):           "5:37: there is no rule `onec`; did you mean `once`?",
@@ -119,6 +130,14 @@ func TestAMistakeIsReportedOnceWithItsPlace(t *testing.T) {
 		withSteps(fine, `send: {url: /, headers: {a: 1, b: "x\ny"}}`): `6:39: "b: x\ny" is not a header`,
 		withSteps(fine, "send: {url: /, jwt: token}"):                 "6:25: `jwt` needs",
 		withSteps(fine, "{send: {url: /}, respond: {status: 4xx}}"):   "6:40: `status` is `4xx`",
+
+		withSteps(fine, "{send: {url: /}, ip: 192.0.2.1}"):         "6:22: unknown field `ip`; it belongs to `send`",
+		withSteps(fine, "{send: {url: /}, expect: {rules: once}}"): "6:31: unknown field `rules`; did you mean `rule`?",
+		withSteps(fine, "send: {url: “/”}"):                        "6:17: `“/”` is in curly quotes",
+		withSteps(fine, "send: {url: /, jwt: {plan: “pro”}}"):      "6:32: `“pro”` is in curly quotes",
+		withSteps(fine, "send: {url: /, headers: {k: null}}"):      "6:33: `null` means no value",
+		withSteps(fine, "send: {url: /, headers: {k: }}"):          "6:30: `k` is empty; give it a value, or write `\"\"`",
+		withSteps(fine, ""): "6:4: an item of `steps` is empty",
 
 		withSteps(fine, "&a {send: {url: /}, times: 1000000}"+strings.Repeat("\n  - *a", 20)): "6:5: the file sends more than",
 	} {

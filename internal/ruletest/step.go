@@ -12,6 +12,7 @@ import (
 
 	"extauthz/internal/engine"
 	"extauthz/internal/explain"
+	"extauthz/internal/yamltree"
 	"extauthz/pkg/rules"
 )
 
@@ -26,29 +27,29 @@ type step struct {
 	expect  []check
 }
 
-func (p *parser) step(n *yaml.Node, f fields, now time.Time) step {
-	s := step{line: n.Line, at: now, request: p.send(f.get("send")), times: 1, respond: p.respond(f.get("respond"))}
-	if f.has("times") {
-		s.times = p.number(f.get("times"), "`times`", 1, mostTimes)
+func (p *parser) step(n *yaml.Node, f yamltree.Fields, now time.Time) step {
+	s := step{line: n.Line, at: now, request: p.send(f.Get("send")), times: 1, respond: p.respond(f.Get("respond"))}
+	if f.Has("times") {
+		s.times = p.number(f.Get("times"), "`times`", 1, mostTimes)
 	}
 	hadRoom := p.requests <= mostRequests
 	p.requests += s.times
 	if hadRoom && p.requests > mostRequests {
-		p.errorf(n, "the file sends more than %d requests; split it, or test a smaller limit", mostRequests)
+		p.Errorf(n, "the file sends more than %d requests; split it, or test a smaller limit", mostRequests)
 	}
-	if f.get("expect") != nil {
-		s.line, s.expect = f["expect"].name.Line, p.expect(f.get("expect"))
+	if f.Get("expect") != nil {
+		s.line, s.expect = f.Name("expect").Line, p.expect(f.Get("expect"))
 	}
 	return s
 }
 
 func (p *parser) send(n *yaml.Node) *rules.Request {
-	f := p.fields(n, "`send`", "method", "url", "ip", "headers", "body", "jwt", "principal", "context", "metadata")
+	f := p.Fields(n, sendFields)
 	p.require(n, f, "`send`", "url")
 	r := p.request(f)
-	r.Claims = p.object(f.get("jwt"), "`jwt`")
-	r.Principal, _ = p.scalar(f.get("principal"), "`principal`")
-	context, metadata := p.object(f.get("context"), "`context`"), p.object(f.get("metadata"), "`metadata`")
+	r.Claims = p.object(f.Get("jwt"), "`jwt`")
+	r.Principal, _ = p.trimmed(f.Get("principal"), "`principal`")
+	context, metadata := p.object(f.Get("context"), "`context`"), p.object(f.Get("metadata"), "`metadata`")
 	r.Context = func(name string) string {
 		if context[name] == nil {
 			return ""
@@ -63,18 +64,18 @@ func (p *parser) send(n *yaml.Node) *rules.Request {
 }
 
 // request reads the part of a request that curl could send.
-func (p *parser) request(f fields) *rules.Request {
+func (p *parser) request(f yamltree.Fields) *rules.Request {
 	var in explain.Input
 	var hasURL bool
-	in.URL, hasURL = p.scalar(f.get("url"), "`url`")
-	in.Method, _ = p.scalar(f.get("method"), "`method`")
-	in.IP, _ = p.scalar(f.get("ip"), "`ip`")
-	headers := p.headers(f.get("headers"))
+	in.URL, hasURL = p.Word(f.Get("url"), "`url`")
+	in.Method, _ = p.trimmed(f.Get("method"), "`method`")
+	in.IP, _ = p.trimmed(f.Get("ip"), "`ip`")
+	headers := p.headers(f.Get("headers"))
 	for _, h := range headers {
 		in.Headers = append(in.Headers, h.forCurl())
 	}
 	var isJSON bool
-	in.Body, isJSON = p.body(f.get("body"))
+	in.Body, isJSON = p.body(f.Get("body"))
 	if isJSON && !slices.ContainsFunc(headers, func(h header) bool { return h.Name == "content-type" }) {
 		in.Headers = append(in.Headers, "content-type: application/json")
 	}
@@ -84,11 +85,11 @@ func (p *parser) request(f fields) *rules.Request {
 		return r
 	}
 	if mistake, located := errors.AsType[*explain.InputError](err); located && hasURL {
-		at := f.get(mistake.Field)
+		at := f.Get(mistake.Field)
 		if mistake.Field == "headers" {
 			at = headers[mistake.Index].at
 		}
-		p.errorf(at, "%v", err)
+		p.Check(at, err)
 	}
 	return &rules.Request{}
 }
@@ -106,25 +107,26 @@ func (p *parser) body(n *yaml.Node) (body string, isJSON bool) {
 		return "", false
 	}
 	if n.Kind == yaml.ScalarNode {
-		return n.Value, false
+		body, _ = p.Scalar(n, "`body`")
+		return body, false
 	}
 	encoded, err := json.Marshal(p.data(n))
 	if err != nil {
-		p.errorf(n, "`body` cannot be written as JSON; remove its YAML tags")
+		p.Errorf(n, "`body` cannot be written as JSON; remove its YAML tags")
 	}
 	return string(encoded), true
 }
 
 func (p *parser) respond(n *yaml.Node) *engine.Response {
-	f := p.fields(n, "`respond`", "status", "headers")
+	f := p.Fields(n, respondFields)
 	if f == nil {
 		return nil
 	}
 	r := &engine.Response{Status: http.StatusOK}
-	if f.has("status") {
-		r.Status = p.status(f.get("status"))
+	if f.Has("status") {
+		r.Status = p.status(f.Get("status"))
 	}
-	for _, h := range p.headers(f.get("headers")) {
+	for _, h := range p.headers(f.Get("headers")) {
 		r.Headers = append(r.Headers, h.Header)
 	}
 	return r

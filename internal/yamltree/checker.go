@@ -16,12 +16,14 @@ const maxMistakes = 1000
 // Its methods take nil for a field that is left out or already reported, and return a default.
 // Their what argument names the value in messages.
 type Checker struct {
+	// IfEmpty is the advice for a file that holds nothing.
+	IfEmpty string
 	// Sections are where an unknown field may belong, if it is only indented wrongly.
 	Sections []*Section
 	// OtherWords has advice for particular unknown fields, by their names as [Squeeze] spells them.
 	OtherWords map[string]string
 
-	reader   Reader
+	reader   reader
 	files    []string // the last is the one in hand
 	mistakes map[Mistake]bool
 	reports  int
@@ -44,9 +46,9 @@ type Mistake struct {
 // Read starts the next file and returns its tree, or nil if a mistake makes it unreadable.
 func (c *Checker) Read(name string, data []byte) *yaml.Node {
 	c.files = append(c.files, name)
-	root, problems := c.reader.Read(data)
+	root, problems := c.reader.read(data, c.IfEmpty)
 	for _, p := range problems {
-		c.ErrorAt(c.place(p.Line, p.Column), p.Message)
+		c.ErrorAt(c.place(p.line, p.column), p.message)
 	}
 	return root
 }

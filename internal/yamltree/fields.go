@@ -19,6 +19,8 @@ type Section struct {
 	HoldsAnchors bool
 	// IfEmpty has advice for the fields that need their own when they have no value.
 	IfEmpty map[string]string
+	// IfRepeated, if not empty, is the advice for a field that is there twice.
+	IfRepeated string
 	// Advise, if not nil, has advice for an unknown field, or returns "".
 	Advise func(name string) string
 }
@@ -76,7 +78,7 @@ func (c *Checker) Fields(n *yaml.Node, in *Section) Fields {
 			// Having been told of the slip, nobody needs telling that the field is missing.
 			misspelled = append(misspelled, Field{Word: text.Closest(name.Value, in.Fields), Name: name})
 		case found.Has(in.Fields[known]):
-			c.Repeated(name, found.Name(in.Fields[known]))
+			c.reportRepeated(name, found.Name(in.Fields[known]), in.IfRepeated)
 		case IsEmpty(value):
 			c.reportEmpty(name, value, in.IfEmpty[in.Fields[known]])
 			found = append(found, Field{Word: in.Fields[known], Name: name})
@@ -89,7 +91,10 @@ func (c *Checker) Fields(n *yaml.Node, in *Section) Fields {
 
 // advise says what to write in place of an unknown field.
 func (c *Checker) advise(in *Section, name string, value *yaml.Node) string {
-	advice := cmp.Or(c.OtherWords[Squeeze(name)], c.Misplaced(name))
+	advice := c.OtherWords[Squeeze(name)]
+	if advice == "" && !in.hasButForPlural(name) {
+		advice = c.Misplaced(name)
+	}
 	if advice == "" && in.Advise != nil {
 		advice = in.Advise(name)
 	}
@@ -100,6 +105,13 @@ func (c *Checker) advise(in *Section, name string, value *yaml.Node) string {
 		return "to hold anchors, name it " + text.Quote("x-"+name)
 	}
 	return text.Advise(name, in.Fields)
+}
+
+// hasButForPlural reports whether a final "s" is all that sets name apart from one of the fields.
+// That is a likelier slip than indentation, even where another section has the name.
+func (s *Section) hasButForPlural(name string) bool {
+	word := Squeeze(name)
+	return FindWord(s.Fields, word+"s") >= 0 || FindWord(s.Fields, strings.TrimSuffix(word, "s")) >= 0
 }
 
 // Misplaced advises on a field that is right at another depth, and otherwise returns "".
@@ -113,8 +125,10 @@ func (c *Checker) Misplaced(name string) string {
 }
 
 // Repeated reports a field that its map has already.
-func (c *Checker) Repeated(name, first *yaml.Node) {
-	c.Errorf(name, "%s is already set on line %d; keep one, with a list for several values", text.Quote(name.Value), first.Line)
+func (c *Checker) Repeated(name, first *yaml.Node) { c.reportRepeated(name, first, "") }
+
+func (c *Checker) reportRepeated(name, first *yaml.Node, advice string) {
+	c.Errorf(name, "%s is already set on line %d; %s", text.Quote(name.Value), first.Line, cmp.Or(advice, "keep one, with a list for several values"))
 }
 
 // HasValue reports a field that has nothing after its colon.

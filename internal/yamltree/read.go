@@ -1,13 +1,12 @@
 // Package yamltree reads a YAML file into a tree of scalars, lists and maps, with aliases
 // and merge keys resolved. It bounds the work that a file can cause, and locates every problem.
 //
-// A [Reader] gives the tree. A [Checker] also reads known fields and typed values
-// from it, and collects the mistakes with their places and advice.
+// A [Checker] gives the tree, reads known fields and typed values from it, and collects the mistakes
+// with their places and advice. Rules and rule tests both go through it, and so are read alike.
 package yamltree
 
 import (
 	"bytes"
-	"cmp"
 	"errors"
 	"fmt"
 	"io"
@@ -16,59 +15,54 @@ import (
 	"gopkg.in/yaml.v3"
 )
 
-// The bounds. All but MaxDepth hold for a [Reader]'s files together.
+// The bounds. All but maxDepth hold for a [Checker]'s files together.
 const (
-	// MaxDepth bounds nesting, aliases included.
-	MaxDepth = 64
-	// MaxEntries bounds the fields, list items and comments written out. Each takes hundreds of bytes while it is read.
-	MaxEntries = 1_500_000
-	// MaxExpansion bounds the bytes that aliases add, where each value weighs its text and 16 more.
-	MaxExpansion = 32 << 20
+	// maxDepth bounds nesting, aliases included.
+	maxDepth = 64
+	// maxEntries bounds the fields, list items and comments written out. Each takes hundreds of bytes while it is read.
+	maxEntries = 1_500_000
+	// maxExpansion bounds the bytes that aliases add, where each value weighs its text and 16 more.
+	maxExpansion = 32 << 20
 )
 
-// A Problem is a mistake at a place. Line and Column count from 1.
-type Problem struct {
-	Line, Column int
-	Message      string
+// A problem is a mistake in the file in hand. Its line and column count from 1.
+type problem struct {
+	line, column int
+	message      string
 }
 
-func problemAt(n *yaml.Node, format string, args ...any) Problem {
-	return Problem{n.Line, n.Column, fmt.Sprintf(format, args...)}
+func problemAt(n *yaml.Node, format string, args ...any) problem {
+	return problem{n.Line, n.Column, fmt.Sprintf(format, args...)}
 }
 
-func problemAtOffset(data []byte, offset int, message string) Problem {
+func problemAtOffset(data []byte, offset int, message string) problem {
 	before := data[:offset]
 	line := before[bytes.LastIndexByte(before, '\n')+1:]
-	return Problem{bytes.Count(before, []byte("\n")) + 1, utf8.RuneCount(line) + 1, message}
+	return problem{bytes.Count(before, []byte("\n")) + 1, utf8.RuneCount(line) + 1, message}
 }
 
-// A Reader reads files under one budget. The zero value is ready to use.
-type Reader struct {
-	// IfEmpty is the advice for a file that holds nothing. By default it is for a rules file.
-	IfEmpty string
+// A reader reads files under one budget. The zero value is ready to use.
+type reader struct{ entries, expansion int }
 
-	entries, expansion int
-}
-
-// Read returns a file's one document. Every key in its maps is a scalar.
-// It returns no tree if a problem makes the file unreadable.
-func (r *Reader) Read(data []byte) (*yaml.Node, []Problem) {
+// read returns a file's one document. Every key in its maps is a scalar.
+// It returns no tree if a problem makes the file unreadable. ifEmpty is the advice for a file that holds nothing.
+func (r *reader) read(data []byte, ifEmpty string) (*yaml.Node, []problem) {
 	data, problems := toText(data)
 	if problems != nil {
 		return nil, problems
 	}
-	if r.entries += countEntries(data); r.entries > MaxEntries {
-		return nil, []Problem{{1, 1, fmt.Sprintf("the rules have more than %d fields and list items, counting comments; use ranges and patterns in place of long lists", MaxEntries)}}
+	if r.entries += countEntries(data); r.entries > maxEntries {
+		return nil, []problem{{1, 1, fmt.Sprintf("the rules have more than %d fields and list items, counting comments; use ranges and patterns in place of long lists", maxEntries)}}
 	}
 	if at := findTagDirective(data); at >= 0 {
-		return nil, []Problem{problemAtOffset(data, at, "YAML tags have no use here; delete the `%TAG` line")}
+		return nil, []problem{problemAtOffset(data, at, "YAML tags have no use here; delete the `%TAG` line")}
 	}
 	documents, err := decode(data)
 	switch {
 	case err != nil:
-		return nil, []Problem{syntaxProblem(data, err)}
+		return nil, []problem{syntaxProblem(data, err)}
 	case len(documents) == 0:
-		return nil, []Problem{{1, 1, "the file is empty; " + cmp.Or(r.IfEmpty, "write `rules: []` if there are to be no rules")}}
+		return nil, []problem{{1, 1, "the file is empty; " + ifEmpty}}
 	case len(documents) > 1:
 		problems = append(problems, problemAt(documents[1], "a second YAML document starts here; put its rules in the first one's list, or in a file of their own"))
 	}

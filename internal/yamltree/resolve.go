@@ -13,9 +13,9 @@ type extent struct{ weight, height int }
 
 // A resolver visits each node once, in the file's order, so an anchor is resolved before its aliases.
 type resolver struct {
-	reader   *Reader
+	reader   *reader
 	anchors  map[*yaml.Node]extent
-	problems []Problem
+	problems []problem
 }
 
 func (r *resolver) report(n *yaml.Node, format string, args ...any) {
@@ -67,10 +67,10 @@ func hasOddSpace(s string) bool {
 }
 
 func (r *resolver) fits(n *yaml.Node, depth int) bool {
-	if depth > MaxDepth {
-		r.report(n, "nested more than %d deep; write it flatter", MaxDepth)
+	if depth > maxDepth {
+		r.report(n, "nested more than %d deep; write it flatter", maxDepth)
 	}
-	return depth <= MaxDepth
+	return depth <= maxDepth
 }
 
 func (r *resolver) alias(n *yaml.Node, depth int) (extent, bool) {
@@ -79,8 +79,8 @@ func (r *resolver) alias(n *yaml.Node, depth int) (extent, bool) {
 		r.report(n, "alias %s is inside its own anchor; point it at a value that ends before it", text.Quote("*"+n.Value))
 		return size, false
 	}
-	if r.reader.expansion += size.weight; r.reader.expansion > MaxExpansion {
-		r.report(n, "aliases expand to more than %d MB; repeat less, for example by putting a shared `unless` in `defaults`", MaxExpansion>>20)
+	if r.reader.expansion += size.weight; r.reader.expansion > maxExpansion {
+		r.report(n, "aliases expand to more than %d MB; repeat less, for example by putting a shared `unless` in `defaults`", maxExpansion>>20)
 		return size, false
 	}
 	return size, r.fits(n, depth+size.height-1)

@@ -11,10 +11,10 @@ import (
 )
 
 // toText returns UTF-8 with plain newlines.
-func toText(data []byte) ([]byte, []Problem) {
+func toText(data []byte) ([]byte, []problem) {
 	data, _, err := transform.Bytes(unicode.BOMOverride(transform.Nop), data)
 	if err != nil {
-		return nil, []Problem{{1, 1, "the file is not text; save it as UTF-8"}}
+		return nil, []problem{{1, 1, "the file is not text; save it as UTF-8"}}
 	}
 	if bytes.Contains(data, []byte("\r")) {
 		data = bytes.ReplaceAll(data, []byte("\r\n"), []byte("\n"))
@@ -24,9 +24,9 @@ func toText(data []byte) ([]byte, []Problem) {
 		r, size := utf8.DecodeRune(data[i:])
 		switch {
 		case r == 0 || r == utf8.RuneError && size == 1:
-			return nil, []Problem{problemAtOffset(data, i, fmt.Sprintf("byte 0x%02X is not UTF-8 text; save the file as UTF-8", data[i]))}
+			return nil, []problem{problemAtOffset(data, i, fmt.Sprintf("byte 0x%02X is not UTF-8 text; save the file as UTF-8", data[i]))}
 		case isControl(r):
-			return nil, []Problem{problemAtOffset(data, i, fmt.Sprintf("control character %U; delete it", r))}
+			return nil, []problem{problemAtOffset(data, i, fmt.Sprintf("control character %U; delete it", r))}
 		}
 		i += size
 	}

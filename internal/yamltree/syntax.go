@@ -36,7 +36,7 @@ var hints = []struct {
 // oddColon finds a field that only looks like one. YAML takes it for text, and fails some lines later.
 var oddColon = regexp.MustCompile(`(?m)^[ -]*[\w.-]+(:[\x{A0}\x{3000}]|\x{FF1A})`)
 
-func syntaxProblem(data []byte, err error) Problem {
+func syntaxProblem(data []byte, err error) problem {
 	if at := oddColon.FindSubmatchIndex(data[:min(len(data), searchBudget)]); at != nil {
 		return problemAtOffset(data, at[2], "not valid YAML: this is a wide colon, or has a no-break or wide space after it; write a plain colon and a plain space")
 	}
@@ -54,7 +54,7 @@ func syntaxProblem(data []byte, err error) Problem {
 		}
 	}
 	message = strings.Join(strings.Fields(message[:min(len(message), 200)]), " ")
-	return Problem{number, utf8.RuneCount(line[:column]) + 1, "not valid YAML (" + message + "): " + advice}
+	return problem{number, utf8.RuneCount(line[:column]) + 1, "not valid YAML (" + message + "): " + advice}
 }
 
 func generalAdvice(message string) string {

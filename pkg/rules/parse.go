@@ -99,7 +99,7 @@ type parser struct {
 }
 
 func newParser() *parser {
-	checker := &yamltree.Checker{Sections: sections, OtherWords: otherWords}
+	checker := &yamltree.Checker{IfEmpty: "write `rules: []` if there are to be no rules", Sections: sections, OtherWords: otherWords}
 	p := &parser{
 		Checker:    checker,
 		conditions: cond.NewParser(checker),

@@ -282,3 +282,8 @@ func TestResponses(t *testing.T) {
 	}
 	wantError(t, "one line", oneRule(`response: {headers: {a: "b\r\nset-cookie: c"}}`))
 }
+
+func TestAMissingPluralIsNotTakenForIndentation(t *testing.T) {
+	wantError(t, "did you mean `headers`?", oneRule("response: {header: {a: b}}"))
+	wantError(t, "it belongs to `client_ip`", "rules: []\nheader: x-real-ip")
+}
