@@ -1,3 +1,4 @@
+// Package text words things for people: values in quotes, lists, and advice on a slip.
 package text
 
 import (

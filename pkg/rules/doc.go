@@ -25,7 +25,7 @@
 //	cond    conditions: parsing, judging, and the index that picks the rules worth judging
 //	rate    the syntax of limits, durations and costs
 //
-// Beneath those, urlpath, fields and clientip take apart paths, forms and addresses, regex and
-// table match values, and show spells lists. Package extauthz/internal/yamltree reads the YAML
-// itself, and collects mistakes with their places.
+// Beneath those, urlpath, fields and clientip take apart paths, forms and addresses, canon folds and
+// unescapes strings, and regex and table match values. Package extauthz/internal/yamltree reads the
+// YAML itself, and collects mistakes with their places.
 package rules

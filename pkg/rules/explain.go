@@ -3,10 +3,10 @@ package rules
 import (
 	"strings"
 
+	"extauthz/internal/text"
 	"extauthz/pkg/limit"
 	"extauthz/pkg/rules/internal/attr"
 	"extauthz/pkg/rules/internal/cond"
-	"extauthz/pkg/rules/internal/show"
 )
 
 // An Explanation says what every rule makes of one request. It holds the request's values in clear.
@@ -101,7 +101,7 @@ func (m *Match) explain(r *Rule) RuleExplanation {
 		for i, c := range m.Charges[first:] {
 			e.Charges = append(e.Charges, ChargeExplanation{
 				Key: m.Key(first + i), ID: c.ID.String(), Missing: m.Hits[first+i].Missing,
-				Limits: show.Each(c.Limits), Cost: c.Cost,
+				Limits: text.Strings(c.Limits), Cost: c.Cost,
 			})
 		}
 		for _, i := range m.overrides {

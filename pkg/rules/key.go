@@ -8,7 +8,7 @@ import (
 	"extauthz/internal/text"
 	"extauthz/pkg/limit"
 	"extauthz/pkg/rules/internal/attr"
-	"extauthz/pkg/rules/internal/show"
+	"extauthz/pkg/rules/internal/canon"
 )
 
 const (
@@ -145,7 +145,7 @@ func (r *Rule) IDs(h *limit.Hasher, parts []string) ([]limit.ID, error) {
 		return nil, fmt.Errorf("rule %s has one counter for all callers; give no key", r.Name)
 	}
 	if len(parts) != len(r.key.parts) {
-		return nil, fmt.Errorf("rule %s needs one value for each part of its key (%s), and got %d; give \"\" for a missing part", r.Name, show.Join(r.key.parts, "; "), len(parts))
+		return nil, fmt.Errorf("rule %s needs one value for each part of its key (%s), and got %d; give \"\" for a missing part", r.Name, text.Join(r.key.parts, "; "), len(parts))
 	}
 	all, combinations := make([]choices, len(parts)), 1
 	for i, e := range r.key.parts {
@@ -173,7 +173,7 @@ func plainChoices(e attr.Expression, s string) (c choices) {
 	}
 	for _, a := range e {
 		for _, value := range a.PlainValues(s) {
-			if _, canonical := a.Normalize(new(text.Arena), value); canonical != "" {
+			if _, canonical := a.Normalize(new(canon.Arena), value); canonical != "" {
 				c.add(part{a.Source.Kind(), canonical})
 			}
 		}

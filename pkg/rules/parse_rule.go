@@ -13,7 +13,6 @@ import (
 	"extauthz/pkg/rules/internal/attr"
 	"extauthz/pkg/rules/internal/cond"
 	"extauthz/pkg/rules/internal/rate"
-	"extauthz/pkg/rules/internal/show"
 )
 
 const (
@@ -116,7 +115,7 @@ func (p *parser) parseKey(n *yaml.Node, scope *cond.Scope) *key {
 	if slices.ContainsFunc(k.parts, attr.Expression.Routed) {
 		return k // which no other rule can share
 	}
-	name := show.Join(k.parts, "\n")
+	name := text.Join(k.parts, "\n")
 	if p.keys[name] == nil {
 		p.keys[name] = k
 	}

@@ -4,9 +4,9 @@ import (
 	"slices"
 	"strconv"
 
-	"extauthz/internal/text"
 	"extauthz/pkg/limit"
 	"extauthz/pkg/rules/internal/attr"
+	"extauthz/pkg/rules/internal/canon"
 	"extauthz/pkg/rules/internal/cond"
 	"extauthz/pkg/rules/internal/rate"
 )
@@ -105,7 +105,7 @@ func (m *Match) mergeReadLimit(start int, read readLimit, shape limit.Limit) *at
 
 // parse reads a limit from an attribute's value. A bare number takes the fallback's window.
 func (l *readLimit) parse(value string, shape limit.Limit) (limit.Limit, bool) {
-	if text.IsNumber(value) && len(l.fallback) > 0 {
+	if canon.IsNumber(value) && len(l.fallback) > 0 {
 		n, _ := strconv.ParseInt(value, 10, 64) // the greatest value on overflow
 		shape.N, shape.Window = min(n, limit.MaxCount), l.fallback[0].Window
 		return shape, true

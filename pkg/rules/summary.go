@@ -5,8 +5,8 @@ import (
 	"strconv"
 	"strings"
 
+	"extauthz/internal/text"
 	"extauthz/pkg/limit"
-	"extauthz/pkg/rules/internal/show"
 )
 
 // A Summary describes a rule in short strings, for display. Long lists of values are cut short.
@@ -32,7 +32,7 @@ type Summary struct {
 func (r *Rule) Summary() Summary {
 	s := Summary{
 		Name: r.Name, File: r.File, Line: r.Line, Match: r.match.String(), Unless: r.unless.String(),
-		Key: show.Each(r.key.parts), Limits: r.tariff.limits.describe(), Algorithm: r.shape.Algorithm.String(),
+		Key: text.Strings(r.key.parts), Limits: r.tariff.limits.describe(), Algorithm: r.shape.Algorithm.String(),
 		Shadow: r.Shadow, OnError: r.OnError.String(), AfterResponse: r.AfterResponse.describe(),
 	}
 	if r.tariff.cost != unitCost {
@@ -60,7 +60,7 @@ func (r *Rule) describeOverride(i int) string {
 }
 
 func (l *limits) describe() []string {
-	all := show.Each(l.fixed)
+	all := text.Strings(l.fixed)
 	for _, read := range l.read {
 		all = append(all, read.from.String()+" or "+(&limits{fixed: read.fallback}).describe()[0])
 	}
@@ -80,7 +80,7 @@ func (c *cost) String() string {
 func (a AfterResponse) describe() string {
 	var parts []string
 	if len(a.Count) > 0 {
-		parts = append(parts, "count "+show.List(show.Each(a.Count), len(a.Count)))
+		parts = append(parts, "count "+text.List(text.Strings(a.Count), len(a.Count)))
 	}
 	if a.CostHeader != "" {
 		parts = append(parts, "cost header."+a.CostHeader)

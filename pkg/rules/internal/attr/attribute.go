@@ -6,8 +6,8 @@ import (
 	"strings"
 
 	"extauthz/internal/text"
+	"extauthz/pkg/rules/internal/canon"
 	"extauthz/pkg/rules/internal/fields"
-	"extauthz/pkg/rules/internal/show"
 )
 
 // An Attribute is one thing to read from a request, with the functions around it.
@@ -43,7 +43,7 @@ func (a *Attribute) IsScope() bool { return a.Source == FromJWT && a.Name == "sc
 
 // Normalize applies the attribute's functions to a value, and returns it in its own
 // letter case and in canonical form. Rules' values and operators' keys come through here too.
-func (a *Attribute) Normalize(arena *text.Arena, value string) (cased, canonical string) {
+func (a *Attribute) Normalize(arena *canon.Arena, value string) (cased, canonical string) {
 	if a.HasScheme() {
 		value = normalizeScheme(arena, value)
 	}
@@ -85,7 +85,7 @@ func (a *Attribute) String() string {
 // An Expression is "a or b": the first attribute that is present.
 type Expression []*Attribute
 
-func (e Expression) String() string { return show.Join(e, " or ") }
+func (e Expression) String() string { return text.Join(e, " or ") }
 
 // Dearest returns the source that takes the most work to read.
 func (e Expression) Dearest() (s Source) {

@@ -4,7 +4,7 @@ import (
 	"strconv"
 	"strings"
 
-	"extauthz/internal/text"
+	"extauthz/pkg/rules/internal/canon"
 	"extauthz/pkg/rules/internal/fields"
 )
 
@@ -93,7 +93,7 @@ func (r *Reader) checkBody() *Problem {
 
 func (r *Reader) isCompressed() bool {
 	for encoding := range strings.SplitSeq(r.joinedHeader("content-encoding", ","), ",") {
-		if encoding = text.Trim(encoding); encoding != "" && !strings.EqualFold(encoding, "identity") {
+		if encoding = canon.Trim(encoding); encoding != "" && !strings.EqualFold(encoding, "identity") {
 			return true
 		}
 	}
@@ -102,7 +102,7 @@ func (r *Reader) isCompressed() bool {
 
 func (r *Reader) contentLength() (length uint64, known bool) {
 	first, _, _ := strings.Cut(r.request.header("content-length"), ",")
-	if first = text.Trim(first); !text.IsNumber(first) {
+	if first = canon.Trim(first); !canon.IsNumber(first) {
 		return 0, false
 	}
 	length, _ = strconv.ParseUint(first, 10, 64) // the greatest value on overflow
@@ -135,7 +135,7 @@ func (r *Reader) claimedTypes() (claimed bodyTypes) {
 	for value := range strings.SplitSeq(r.Arena.Fold(r.joinedHeader("content-type", ",")), ",") {
 		claimed.oddCharset = claimed.oddCharset || !fields.KeepsASCII(value)
 		media, _, _ := strings.Cut(value, ";")
-		if media = text.Trim(media); !strings.Contains(media, "/") || strings.Contains(media, `"`) {
+		if media = canon.Trim(media); !strings.Contains(media, "/") || strings.Contains(media, `"`) {
 			continue // nothing, or the rest of a quoted parameter
 		}
 		claimed.types++

@@ -3,7 +3,7 @@ package attr
 import (
 	"strings"
 
-	"extauthz/internal/text"
+	"extauthz/pkg/rules/internal/canon"
 )
 
 func (r *Reader) collectHeader(c *Collector) {
@@ -15,16 +15,16 @@ func (r *Reader) collectHeader(c *Collector) {
 		}
 		lines++
 		if a.Exact || strings.IndexByte(h.Value, ',') < 0 {
-			c.Value(text.Trim(h.Value))
+			c.Value(canon.Trim(h.Value))
 			continue
 		}
 		splitRepeats(h.Value, c.Value)
 		if r.request.PaddedRepeats && !hasOwnCommas(a.Name) && strings.Contains(h.Value, ", ") {
 			for part := range strings.SplitSeq(h.Value, ",") {
-				c.Value(text.Trim(part))
+				c.Value(canon.Trim(part))
 			}
 		}
-		c.Also(text.Trim(h.Value))
+		c.Also(canon.Trim(h.Value))
 	}
 	if lines > 1 {
 		c.Also(r.joinedHeader(a.Name, ","))
@@ -36,11 +36,11 @@ func splitRepeats(value string, use func(string)) {
 	start := 0
 	for i := range len(value) {
 		if value[i] == ',' && (i+1 == len(value) || value[i+1] != ' ') {
-			use(text.Trim(value[start:i]))
+			use(canon.Trim(value[start:i]))
 			start = i + 1
 		}
 	}
-	use(text.Trim(value[start:]))
+	use(canon.Trim(value[start:]))
 }
 
 // hasOwnCommas reports whether clients write a header with a comma and a space as a matter of course.
@@ -82,7 +82,7 @@ func CutScheme(value string) (scheme, credentials string) {
 	if i <= 0 {
 		return "", value
 	}
-	scheme, credentials = value[:i], text.Trim(value[i:])
+	scheme, credentials = value[:i], canon.Trim(value[i:])
 	if end := indexBlank(credentials); end >= 0 && strings.EqualFold(scheme, "bearer") {
 		credentials = credentials[:end]
 	}
@@ -98,7 +98,7 @@ func indexBlank(s string) int {
 	return len(word)
 }
 
-func normalizeScheme(arena *text.Arena, value string) string {
+func normalizeScheme(arena *canon.Arena, value string) string {
 	if scheme, credentials := CutScheme(value); scheme != "" {
 		return arena.Concat(arena.Fold(scheme), " ", credentials)
 	}

@@ -4,7 +4,7 @@ import (
 	"net/netip"
 	"strings"
 
-	"extauthz/internal/text"
+	"extauthz/pkg/rules/internal/canon"
 	"extauthz/pkg/rules/internal/clientip"
 )
 
@@ -38,7 +38,7 @@ func (r *Reader) collectIP(c *Collector) {
 }
 
 // maskedText spells an address as a key: "192.0.2.7", "2001:db8::/64", or "" for the zero Addr.
-func (a *Attribute) maskedText(arena *text.Arena, addr netip.Addr) string {
+func (a *Attribute) maskedText(arena *canon.Arena, addr netip.Addr) string {
 	bits := a.bitsFor(addr)
 	if !addr.IsValid() || bits == addr.BitLen() {
 		return arena.Build(addr.AppendTo)

@@ -13,6 +13,7 @@ import (
 
 	"extauthz/internal/text"
 	"extauthz/internal/yamltree"
+	"extauthz/pkg/rules/internal/canon"
 	"extauthz/pkg/rules/internal/fields"
 )
 
@@ -150,7 +151,7 @@ func (a *Attribute) checkName() error {
 			return fmt.Errorf("%s is not a header's name; write letters, digits and hyphens, as in `header.x-api-key`", text.Quote(a.Name))
 		}
 	case FromSegment:
-		a.Name = text.Fold(strings.Trim(a.Name, "{}"))
+		a.Name = canon.Fold(strings.Trim(a.Name, "{}"))
 		if a.Name == "" {
 			return errors.New("`path.` names no segment; write `path.id` for the `{id}` of a pattern")
 		}

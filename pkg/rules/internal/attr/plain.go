@@ -4,7 +4,7 @@ import (
 	"slices"
 	"strings"
 
-	"extauthz/internal/text"
+	"extauthz/pkg/rules/internal/canon"
 	"extauthz/pkg/rules/internal/clientip"
 	"extauthz/pkg/rules/internal/fields"
 	"extauthz/pkg/rules/internal/urlpath"
@@ -12,7 +12,7 @@ import (
 
 // PlainValues returns what the attribute would be in a request that an operator describes by s, which is not empty.
 func (a *Attribute) PlainValues(s string) []string {
-	var arena text.Arena
+	var arena canon.Arena
 	switch {
 	case a.Source == FromIP:
 		return a.plainAddress(s)
@@ -26,7 +26,7 @@ func (a *Attribute) PlainValues(s string) []string {
 		}
 		return a.routesOf(urlpath.Read(&arena, s).Canonical)
 	case a.Source == FromHeader:
-		return []string{text.Trim(s)}
+		return []string{canon.Trim(s)}
 	case a.Source == FromCookie && !a.Exact:
 		return []string{s, fields.CookieValue(&arena, s)}
 	case a.IsScope():
@@ -45,13 +45,13 @@ func (a *Attribute) plainAddress(s string) []string {
 			return nil
 		}
 	}
-	return []string{a.maskedText(new(text.Arena), addr)}
+	return []string{a.maskedText(new(canon.Arena), addr)}
 }
 
 // routesOf returns the first of the attribute's patterns that a path matches.
 func (a *Attribute) routesOf(path string) []string {
 	for pattern := range a.router.Patterns() {
-		if pattern.MatchFolded(text.Fold(path)) {
+		if pattern.MatchFolded(canon.Fold(path)) {
 			return []string{pattern.Text}
 		}
 	}

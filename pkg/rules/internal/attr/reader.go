@@ -3,7 +3,7 @@ package attr
 import (
 	"net/netip"
 
-	"extauthz/internal/text"
+	"extauthz/pkg/rules/internal/canon"
 	"extauthz/pkg/rules/internal/clientip"
 	"extauthz/pkg/rules/internal/urlpath"
 )
@@ -52,7 +52,7 @@ type Settings struct {
 // What it returns is valid until the next [Reader.Reset].
 type Reader struct {
 	// Arena and Slots are scratch space, which those who judge the readings may use too, each as a stack.
-	Arena text.Arena
+	Arena canon.Arena
 	Slots []int32
 
 	settings *Settings

@@ -8,7 +8,7 @@ import (
 	"strings"
 
 	"extauthz/internal/text"
-	"extauthz/pkg/rules/internal/show"
+	"extauthz/pkg/rules/internal/canon"
 	"extauthz/pkg/rules/internal/urlpath"
 )
 
@@ -40,7 +40,7 @@ func (a *Attribute) Bind(router Router) error {
 }
 
 // routeName makes the spellings of a pattern equal.
-func routeName(pattern string) string { return text.Fold(strings.TrimSuffix(pattern, "/")) }
+func routeName(pattern string) string { return canon.Fold(strings.TrimSuffix(pattern, "/")) }
 
 // FindRoute returns the pattern that s names, as the route attribute spells it.
 func (a *Attribute) FindRoute(s string) (string, error) {
@@ -50,7 +50,7 @@ func (a *Attribute) FindRoute(s string) (string, error) {
 	var routes []string
 	for pattern := range a.router.Patterns() {
 		routes = append(routes, pattern.Text)
-		if len(routes) == show.MaxValues {
+		if len(routes) == text.MaxListed {
 			break
 		}
 	}

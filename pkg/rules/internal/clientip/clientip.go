@@ -8,18 +8,19 @@ import (
 	"strings"
 
 	"extauthz/internal/text"
+	"extauthz/pkg/rules/internal/canon"
 )
 
 // Parse reads an address as proxies write it, perhaps with brackets, a port or a zone.
 // IPv4 within IPv6 becomes IPv4. The result is the zero Addr if s holds no address.
 func Parse(s string) netip.Addr {
 	const longest = 100 // an address with a zone and a port is far shorter
-	if s = text.Trim(s); s == "" || len(s) > longest {
+	if s = canon.Trim(s); s == "" || len(s) > longest {
 		return netip.Addr{}
 	}
 	if s[0] == '[' {
 		s, _, _ = strings.Cut(s[1:], "]")
-	} else if host, port, ok := strings.Cut(s, ":"); ok && text.IsNumber(port) {
+	} else if host, port, ok := strings.Cut(s, ":"); ok && canon.IsNumber(port) {
 		s = host
 	}
 	addr, _ := netip.ParseAddr(s) // the zero Addr says as much as the error

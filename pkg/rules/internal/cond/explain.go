@@ -6,7 +6,6 @@ import (
 
 	"extauthz/internal/text"
 	"extauthz/pkg/rules/internal/attr"
-	"extauthz/pkg/rules/internal/show"
 )
 
 // Holding spells the first clause that must hold for a request, or returns "".
@@ -62,7 +61,7 @@ func firstValues(r *attr.Reader, e attr.Expression) []string {
 		if v.Addr.IsValid() {
 			value = v.Addr.String()
 		}
-		if len(values) < show.MaxValues {
+		if len(values) < text.MaxListed {
 			values = append(values, strings.Clone(value))
 		}
 		return true

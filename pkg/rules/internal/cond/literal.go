@@ -4,8 +4,8 @@ import (
 	"net/netip"
 	"strings"
 
-	"extauthz/internal/text"
 	"extauthz/pkg/rules/internal/attr"
+	"extauthz/pkg/rules/internal/canon"
 	"extauthz/pkg/rules/internal/regex"
 	"extauthz/pkg/rules/internal/urlpath"
 )
@@ -35,7 +35,7 @@ type literal struct {
 }
 
 // fits compares one value that is not a set.
-func (l *literal) fits(arena *text.Arena, a *attr.Attribute, v *attr.Reading) Truth {
+func (l *literal) fits(arena *canon.Arena, a *attr.Attribute, v *attr.Reading) Truth {
 	switch l.op {
 	case opPresent:
 		return Yes
@@ -88,7 +88,7 @@ func (l *literal) compare(value, want string, re *regex.Regex) bool {
 }
 
 // fitsRespelled tries a value's authorization scheme in the letter case that the literal has it in, or else capitalised.
-func (l *literal) fitsRespelled(arena *text.Arena, value string) bool {
+func (l *literal) fitsRespelled(arena *canon.Arena, value string) bool {
 	scheme, credentials := attr.CutScheme(value)
 	if scheme == "" {
 		return false

@@ -12,6 +12,7 @@ import (
 
 	"extauthz/internal/text"
 	"extauthz/pkg/rules/internal/attr"
+	"extauthz/pkg/rules/internal/canon"
 	"extauthz/pkg/rules/internal/clientip"
 	"extauthz/pkg/rules/internal/urlpath"
 )
@@ -31,7 +32,7 @@ func (p *Parser) newLiteral(a *attr.Attribute, op operator, s string) (l literal
 	case op == opEqual && a.Source == attr.FromPath:
 		l.op = opPattern
 		if s = strings.TrimSpace(s); a.Lower {
-			s = text.Fold(s)
+			s = canon.Fold(s)
 		}
 		l.pattern, err = urlpath.ParsePattern(s)
 		return l, err
@@ -45,7 +46,7 @@ func (p *Parser) newRegexLiteral(a *attr.Attribute, s string) (l literal, err er
 		return l, err
 	}
 	if !a.Digits && !a.Lower && !a.HasScheme() {
-		_, l.canonical = a.Normalize(new(text.Arena), l.regex.Prefix)
+		_, l.canonical = a.Normalize(new(canon.Arena), l.regex.Prefix)
 	}
 	if a.Folds() {
 		l.anyCase, err = p.regexes.Compile(s, true)
@@ -61,12 +62,12 @@ func newTextLiteral(a *attr.Attribute, op operator, s string) (l literal, err er
 	// Part of a value keeps its spaces, and may or may not start at the scheme.
 	switch part := op != opEqual && !a.Digits; {
 	case part && a.Lower:
-		l.cased = text.Fold(s)
+		l.cased = canon.Fold(s)
 		l.canonical = l.cased
 	case part && !a.Folds():
 		l.cased, l.canonical = s, s
 	default:
-		l.cased, l.canonical = a.Normalize(new(text.Arena), s)
+		l.cased, l.canonical = a.Normalize(new(canon.Arena), s)
 	}
 	if l.cased == "" {
 		return l, fmt.Errorf("%s has no digits, so it can never match; write digits, or drop `digits()`", text.Quote(s))
@@ -88,7 +89,7 @@ func (l *literal) prepare(a *attr.Attribute, s string) (string, error) {
 		}
 	case a.Source == attr.FromHost:
 		if !a.Exact {
-			s = text.Fold(s)
+			s = canon.Fold(s)
 		}
 		if whole {
 			return l.prepareHost(strings.TrimSpace(s))
@@ -98,7 +99,7 @@ func (l *literal) prepare(a *attr.Attribute, s string) (string, error) {
 	case a.Source == attr.FromPath && l.op == opPrefix && strings.HasSuffix(s, "*"):
 		return s, fmt.Errorf("`prefix` takes plain text, not a pattern; write %s", text.Quote(strings.TrimRight(s, "*")))
 	case a.Source == attr.FromPath || a.Source == attr.FromSegment:
-		return new(text.Arena).Unescape(s, func(c byte) bool { return c == '/' && a.Source == attr.FromPath }), nil
+		return new(canon.Arena).Unescape(s, func(c byte) bool { return c == '/' && a.Source == attr.FromPath }), nil
 	case a.Source == attr.FromRoute && whole:
 		return a.FindRoute(s)
 	case a.IsScope() && whole && len(strings.Fields(s)) > 1:

@@ -10,7 +10,6 @@ import (
 	"extauthz/internal/text"
 	"extauthz/internal/yamltree"
 	"extauthz/pkg/rules/internal/attr"
-	"extauthz/pkg/rules/internal/show"
 )
 
 // Operators are the fields of a condition that is a map.
@@ -88,11 +87,11 @@ func (p *Parser) parseValues(c *condition, op operator, n *yaml.Node) string {
 			break
 		}
 		s := p.parseItem(c, op, item)
-		if len(shown) < show.MaxValues {
+		if len(shown) < text.MaxListed {
 			shown = append(shown, s)
 		}
 	}
-	return show.List(shown, len(items))
+	return text.List(shown, len(items))
 }
 
 // parseItem adds one of a list's items. In a plain list, that may be an operator.

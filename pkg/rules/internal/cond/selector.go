@@ -3,8 +3,8 @@ package cond
 import (
 	"slices"
 
+	"extauthz/internal/text"
 	"extauthz/pkg/rules/internal/attr"
-	"extauthz/pkg/rules/internal/show"
 )
 
 // A Selector holds if any of its clauses does.
@@ -49,10 +49,10 @@ func (s Selector) Costly() bool {
 
 func (s Selector) String() string {
 	if len(s) <= 1 {
-		return show.Join(s, "")
+		return text.Join(s, "")
 	}
-	return "(" + show.Join(s, ") or (") + ")"
+	return "(" + text.Join(s, ") or (") + ")"
 }
 
-func (c clause) String() string     { return show.Join(c, ", ") }
+func (c clause) String() string     { return text.Join(c, ", ") }
 func (c *condition) String() string { return c.subject.String() + ": " + c.text }

@@ -3,11 +3,11 @@ package fields
 import (
 	"strings"
 
-	"extauthz/internal/text"
+	"extauthz/pkg/rules/internal/canon"
 )
 
 // Form finds a field in a query or a URL-encoded form.
-func Form(a *text.Arena, form string, name *Name, sink Sink) {
+func Form(a *canon.Arena, form string, name *Name, sink Sink) {
 	s := search{name: name}
 	for pair := range strings.SplitSeq(form, "&") {
 		sent, value, _ := strings.Cut(pair, "=")
@@ -25,11 +25,11 @@ func Form(a *text.Arena, form string, name *Name, sink Sink) {
 
 // Cookie finds a cookie in a Cookie header. Unless asSent is set, a comma ends
 // a cookie too, since Envoy joins two headers so, and values are unquoted and decoded.
-func Cookie(a *text.Arena, header, name string, asSent bool, sink Sink) {
+func Cookie(a *canon.Arena, header, name string, asSent bool, sink Sink) {
 	var s search
 	find := func(pair string, whole bool) (string, bool) {
 		sent, value, _ := strings.Cut(pair, "=")
-		sent, mark := text.Trim(sent), a.Mark()
+		sent, mark := canon.Trim(sent), a.Mark()
 		wanted := strings.EqualFold(a.Unescape(sent, nil), name)
 		a.Release(mark)
 		if !wanted {
@@ -37,7 +37,7 @@ func Cookie(a *text.Arena, header, name string, asSent bool, sink Sink) {
 		}
 		s.found = true
 		s.exact = s.exact || whole && sent == name
-		return text.Trim(value), true
+		return canon.Trim(value), true
 	}
 	for cookie := range strings.SplitSeq(header, ";") {
 		whole, ok := find(cookie, true)
@@ -61,6 +61,6 @@ func Cookie(a *text.Arena, header, name string, asSent bool, sink Sink) {
 }
 
 // CookieValue drops the quotes around a cookie's value, and decodes it.
-func CookieValue(a *text.Arena, value string) string {
+func CookieValue(a *canon.Arena, value string) string {
 	return a.Unescape(strings.Trim(value, `"`), nil)
 }

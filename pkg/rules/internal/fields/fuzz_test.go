@@ -9,7 +9,7 @@ import (
 	"testing"
 	"unicode/utf8"
 
-	"extauthz/internal/text"
+	"extauthz/pkg/rules/internal/canon"
 )
 
 // Each target checks that a search finds at least what Go's own decoder hands an application.
@@ -51,7 +51,7 @@ func FuzzForm(f *testing.F) {
 	name, _ := NewName("a")
 	f.Fuzz(func(t *testing.T, s string) {
 		var fields, cookies found
-		Form(new(text.Arena), s, &name, &fields)
+		Form(new(canon.Arena), s, &name, &fields)
 		values, _ := url.ParseQuery(s) // it keeps the pairs that it can read
 		for _, want := range values["a"] {
 			if !slices.Contains(fields, want) {
@@ -61,9 +61,9 @@ func FuzzForm(f *testing.F) {
 		if strings.ContainsAny(s, "\r\n") { // no header has these
 			return
 		}
-		Cookie(new(text.Arena), s, "a", false, &cookies)
+		Cookie(new(canon.Arena), s, "a", false, &cookies)
 		for _, c := range (&http.Request{Header: http.Header{"Cookie": {s}}}).CookiesNamed("a") {
-			if want := text.Trim(c.Value); want == c.Value && !slices.Contains(cookies, CookieValue(new(text.Arena), want)) {
+			if want := canon.Trim(c.Value); want == c.Value && !slices.Contains(cookies, CookieValue(new(canon.Arena), want)) {
 				t.Errorf("cookies %q give %q, without %q", s, cookies, want)
 			}
 		}

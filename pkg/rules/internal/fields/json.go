@@ -6,7 +6,7 @@ import (
 
 	"github.com/tidwall/gjson"
 
-	"extauthz/internal/text"
+	"extauthz/pkg/rules/internal/canon"
 )
 
 // MaxDepth bounds the nesting of a JSON body.
@@ -106,7 +106,7 @@ func (w walker) value(i int, parts []string) int {
 func (w walker) array(i int, parts []string) int {
 	const every = -1
 	wanted, found := every, false
-	if len(parts) > 0 && text.IsNumber(parts[0]) {
+	if len(parts) > 0 && canon.IsNumber(parts[0]) {
 		wanted, _ = strconv.Atoi(parts[0]) // on overflow, an index that no array has
 		parts = parts[1:]
 	}

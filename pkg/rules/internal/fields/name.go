@@ -5,7 +5,7 @@ package fields
 import (
 	"strings"
 
-	"extauthz/internal/text"
+	"extauthz/pkg/rules/internal/canon"
 )
 
 // Object is the value of a field that holds further fields. It makes the field present
@@ -59,7 +59,7 @@ func consume(sent string, parts []string) (sentRest string, partsRest []string) 
 		switch part := sent[from:to]; {
 		case len(parts) > 0 && strings.EqualFold(part, parts[0]):
 			parts = parts[1:]
-		case start || part != "" && !text.IsNumber(part):
+		case start || part != "" && !canon.IsNumber(part):
 			return sent, parts
 		}
 		sent = sent[to:]
@@ -75,7 +75,7 @@ type search struct {
 
 // wants reports whether a field called sent bears on the name, and if so whether it lies inside the named field.
 func (s *search) wants(sent string) (wanted, inside bool) {
-	rest, parts := consume(text.Trim(sent), s.name.parts)
+	rest, parts := consume(canon.Trim(sent), s.name.parts)
 	inside = strings.HasPrefix(strings.TrimPrefix(rest, "]"), "[")
 	if len(parts) > 0 || rest != "" && !inside {
 		return false, false

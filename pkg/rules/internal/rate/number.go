@@ -10,15 +10,16 @@ import (
 
 	"extauthz/internal/text"
 	"extauthz/pkg/limit"
+	"extauthz/pkg/rules/internal/canon"
 )
 
 // ParseCount reads a whole number up to [limit.MaxCount]. Thousands may be set apart: "1,000", "1_000".
 func ParseCount(s string) (int64, error) {
 	digits := s
-	if !text.IsNumber(s) {
+	if !canon.IsNumber(s) {
 		digits = joinThousands(s)
 	}
-	if !text.IsNumber(digits) {
+	if !canon.IsNumber(digits) {
 		return 0, fmt.Errorf("%s is not a whole number; write digits alone, such as `100`", text.Quote(s))
 	}
 	if n, err := strconv.ParseInt(digits, 10, 64); err == nil && n <= limit.MaxCount {
@@ -52,10 +53,10 @@ var (
 func ReadCost(s string) (int64, bool) {
 	s = strings.TrimPrefix(strings.ReplaceAll(strings.TrimSpace(s), "_", ""), "+")
 	most, ok := readFloat(s)
-	if !text.IsNumber(s) {
+	if !canon.IsNumber(s) {
 		digits, _ := cutWhile(s, unicode.IsDigit)
-		if !text.IsNumber(digits) {
-			digits = new(text.Arena).Digits(digits)
+		if !canon.IsNumber(digits) {
+			digits = new(canon.Arena).Digits(digits)
 		}
 		whole, _ := readFloat(digits)
 		leading, _ := readFloat(leadingFloat.FindString(s))

@@ -8,7 +8,7 @@ import (
 	"strings"
 	"testing"
 
-	"extauthz/internal/text"
+	"extauthz/pkg/rules/internal/canon"
 )
 
 // FuzzCanonical compares the canonical reading with one made of the standard library's parts.
@@ -24,13 +24,13 @@ func FuzzCanonical(f *testing.F) {
 			return decoded
 		})
 		want = path.Clean("/" + parameters.ReplaceAllString(strings.ReplaceAll(want, `\`, "/"), ""))
-		r := Read(new(text.Arena), target)
+		r := Read(new(canon.Arena), target)
 		if r.Canonical != want {
 			t.Errorf("%q is read as %q, want %q", target, r.Canonical, want)
 		}
 		// An application that follows RFC 3986 resolves dots before it looks at empty segments or parameters.
 		if plain.MatchString(target) {
-			resolved := Read(new(text.Arena), new(url.URL).ResolveReference(&url.URL{Path: target}).Path).Canonical
+			resolved := Read(new(canon.Arena), new(url.URL).ResolveReference(&url.URL{Path: target}).Path).Canonical
 			if resolved != r.Canonical && !slices.Contains(r.Elsewhere, resolved) {
 				t.Errorf("%q is read as %q and %q, but not as %q", target, r.Canonical, r.Elsewhere, resolved)
 			}
@@ -53,8 +53,8 @@ func FuzzPatterns(f *testing.F) {
 		if err != nil || otherErr != nil {
 			return
 		}
-		path := Read(new(text.Arena), target).Decoded
-		if p.Match(path) && !p.MatchFolded(text.Fold(path)) {
+		path := Read(new(canon.Arena), target).Decoded
+		if p.Match(path) && !p.MatchFolded(canon.Fold(path)) {
 			t.Errorf("%q matches %q only in its own case", first, path)
 		}
 		if q.Match(path) && (p.Covers(q) && !p.Match(path) || p.Match(path) && !p.Overlaps(q)) {

@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"extauthz/internal/text"
+	"extauthz/pkg/rules/internal/canon"
 )
 
 // Any stands in a pattern's segments for "*" or "{name}". It matches any segment but an empty one.
@@ -82,7 +83,7 @@ func (p *Pattern) add(segment string) error {
 	case segment == "." || segment == "..":
 		return errors.New("has a dot segment, which is cleaned out of requests; write it without")
 	case segment[0] == '{' && placeholder.MatchString(segment):
-		name = text.Fold(placeholder.FindStringSubmatch(segment)[1])
+		name = canon.Fold(placeholder.FindStringSubmatch(segment)[1])
 		if slices.Contains(p.Names, name) {
 			return fmt.Errorf("has %s twice; give each segment its own name", text.Quote(segment))
 		}
@@ -91,10 +92,10 @@ func (p *Pattern) add(segment string) error {
 	case (segment[0] == ':' || segment[0] == '<') && foreignPlaceholder.MatchString(segment):
 		return fmt.Errorf("has %s; write %s", text.Quote(segment), text.Quote(foreignPlaceholder.ReplaceAllString(segment, "{$1$2}")))
 	default:
-		exact = new(text.Arena).Unescape(segment, isSlash)
+		exact = new(canon.Arena).Unescape(segment, isSlash)
 	}
 	p.Exact = append(p.Exact, exact)
-	p.Folded = append(p.Folded, text.Fold(exact))
+	p.Folded = append(p.Folded, canon.Fold(exact))
 	p.Names = append(p.Names, name)
 	return nil
 }

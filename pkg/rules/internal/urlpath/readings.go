@@ -6,7 +6,7 @@ import (
 	"slices"
 	"strings"
 
-	"extauthz/internal/text"
+	"extauthz/pkg/rules/internal/canon"
 )
 
 // Readings are the ways to read one path. None has a query or, but for "/", a trailing slash.
@@ -35,7 +35,7 @@ const (
 )
 
 // Read returns the readings of a request target, which may have a query. Any input has some.
-func Read(a *text.Arena, target string) Readings {
+func Read(a *canon.Arena, target string) Readings {
 	sent, _, _ := strings.Cut(target, "?")
 	if !strings.HasPrefix(sent, "/") {
 		sent = a.Concat("/", sent)
@@ -56,7 +56,7 @@ func Read(a *text.Arena, target string) Readings {
 }
 
 // addDialects tries every mix of the departures that could matter to a path, given with and without "%2F" decoded.
-func (r *Readings) addDialects(a *text.Arena, decoded, escaped string) {
+func (r *Readings) addDialects(a *canon.Arena, decoded, escaped string) {
 	var possible dialect
 	if len(escaped) > len(decoded) {
 		possible |= keepsEscapedSlash
@@ -122,7 +122,7 @@ func trimSlash(path string) string {
 }
 
 // clean resolves the dots of a path that starts with a slash.
-func clean(a *text.Arena, path string, d dialect) string {
+func clean(a *canon.Arena, path string, d dialect) string {
 	separators := `/\`
 	if d&keepsBackslash != 0 {
 		separators = "/"

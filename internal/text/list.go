@@ -1,16 +1,15 @@
-// Package show spells lists for summaries and explanations.
-package show
+package text
 
 import (
 	"fmt"
 	"strings"
 )
 
-// MaxValues is how many of a long list's values are displayed.
-const MaxValues = 8
+// MaxListed is how many of a long list's values are displayed.
+const MaxListed = 8
 
-// Each spells each item.
-func Each[T fmt.Stringer](items []T) []string {
+// Strings spells each item.
+func Strings[T fmt.Stringer](items []T) []string {
 	words := make([]string, len(items))
 	for i, item := range items {
 		words[i] = item.String()
@@ -20,7 +19,7 @@ func Each[T fmt.Stringer](items []T) []string {
 
 // Join spells the items with a separator between them.
 func Join[T fmt.Stringer](items []T, separator string) string {
-	return strings.Join(Each(items), separator)
+	return strings.Join(Strings(items), separator)
 }
 
 // List spells the first values of a list that has total of them: "a", or "[a, b and 7 more]".

@@ -1,5 +1,5 @@
-// Package text normalises strings without allocating, and words them for error messages.
-package text
+// Package canon puts a request's strings in canonical form without allocating: folded, unescaped or trimmed.
+package canon
 
 import (
 	"strings"
