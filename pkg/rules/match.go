@@ -79,7 +79,7 @@ func (m *Match) start(s *Set, r *Request) {
 		*m = Match{Hasher: m.Hasher}
 	}
 	m.sentBytes = len(r.Path) + len(r.Body)
-	m.reader.Reset(&s.settings, r)
+	m.reader.Reset(&s.settings, (*attr.Request)(r))
 	m.Charges, m.Hits, m.Faults = m.Charges[:0], m.Hits[:0], m.Faults[:0]
 	m.limits = m.limits[:0]
 	m.keys.reset()
