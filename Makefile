@@ -84,7 +84,7 @@ redis:
 	@command -v $${REDIS_SERVER:-redis-server} >/dev/null || $(call system-install,redis-server,redis)
 
 chromium:
-	@command -v chromium >/dev/null || command -v google-chrome >/dev/null || $(call system-install,chromium,chromium)
+	@command -v "$${CHROMIUM:-chromium}" >/dev/null || command -v "$${CHROMIUM:-google-chrome}" >/dev/null || $(call system-install,chromium,chromium)
 
 # system-install installs package $1 with apt-get, or $2 with dnf or Homebrew.
 define system-install
