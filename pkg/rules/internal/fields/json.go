@@ -9,8 +9,8 @@ import (
 	"extauthz/pkg/rules/internal/canon"
 )
 
-// MaxDepth bounds the nesting of a JSON body.
-const MaxDepth = 512
+// maxDepth bounds the nesting of a JSON body.
+const maxDepth = 512
 
 // A Shape says how much of a body is JSON.
 type Shape uint8
@@ -23,7 +23,7 @@ const (
 	WholeJSON
 	// LeadingJSON starts with objects or arrays. A streaming decoder reads those, whatever follows.
 	LeadingJSON
-	// TooDeep is nested beyond [MaxDepth].
+	// TooDeep is nested beyond [maxDepth].
 	TooDeep
 )
 
@@ -41,7 +41,7 @@ func CheckJSON(body string) (valid string, shape Shape) {
 		}
 		// The depth comes first, because the validator recurses.
 		next, depth := skipNested(body, start)
-		if depth > MaxDepth {
+		if depth > maxDepth {
 			return "", TooDeep
 		}
 		if !gjson.Valid(body[start:next]) {
@@ -200,7 +200,7 @@ func skipString(s string, i int) int {
 }
 
 func skipNested(s string, i int) (end, deepest int) {
-	for depth := 0; i < len(s) && deepest <= MaxDepth; i++ {
+	for depth := 0; i < len(s) && deepest <= maxDepth; i++ {
 		switch s[i] {
 		case '"':
 			i = skipString(s, i) - 1

@@ -10,14 +10,14 @@ import (
 	"strings"
 )
 
-// MaxParts bounds the parts of a multipart form.
-const MaxParts = 10_000
+// maxParts bounds the parts of a multipart form.
+const maxParts = 10_000
 
 // A Part is one field of a multipart form.
 type Part struct{ Name, Value string }
 
 // SplitMultipart takes a multipart form apart. It reports false if the form is
-// malformed or has more than [MaxParts] parts.
+// malformed or has more than [maxParts] parts.
 func SplitMultipart(contentType, body string) (parts []Part, ok bool) {
 	params, ok := parameters(contentType, "boundary")
 	if !ok {
@@ -25,7 +25,7 @@ func SplitMultipart(contentType, body string) (parts []Part, ok bool) {
 	}
 	reader := multipart.NewReader(strings.NewReader(body), params["boundary"])
 	buffer := make([]byte, 4096)
-	for range MaxParts + 1 {
+	for range maxParts + 1 {
 		part, err := reader.NextRawPart()
 		if err != nil {
 			// The reader wraps io.EOF for a form that stops short, and returns it bare at a proper end.
