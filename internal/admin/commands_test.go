@@ -19,17 +19,12 @@ func run(t *testing.T, code int, text string, args ...string) string {
 	return p.Output()
 }
 
-func behindEnvoy(t *testing.T, s *testbed.Sidecar) *testbed.Client {
-	wiring := testbed.Wiring{Sidecar: s.Listen, Upstream: testbed.StartUpstream(t, nil), Patient: true}
-	return testbed.StartEnvoy(t, "envoy/envoy.yaml", wiring).From("127.0.0.2")
-}
-
 func TestCommandsReachEverySidecar(t *testing.T) {
 	const key = "sk-live-secret"
 	redis, rules := testbed.StartRedis(t), testbed.WriteFile(t, "rules.yaml", someRules)
 	flags := []string{"--redis", redis.URL(), "--redis-timeout", "10s", "--key-secret-file", testbed.WriteFile(t, "secret", "0123456789abcdef")}
 	serving, asked := testbed.StartSidecar(t, rules, flags...), testbed.StartSidecar(t, rules, flags...)
-	client := behindEnvoy(t, serving)
+	client := testbed.StartEnvoyFor(t, serving, "envoy/envoy.yaml", nil).From("127.0.0.2")
 	t.Setenv("EXTAUTHZ_ADMIN", asked.Admin)
 	status := func() int { return client.Get("/api", "X-Key: "+key).Status }
 	admitted := func() bool { return status() == http.StatusOK }

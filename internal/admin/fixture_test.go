@@ -12,6 +12,7 @@ import (
 	"extauthz/internal/engine"
 	"extauthz/internal/jwt"
 	"extauthz/internal/monitor"
+	"extauthz/internal/testbed"
 	"extauthz/pkg/redislimit"
 	"extauthz/pkg/rules"
 )
@@ -26,10 +27,7 @@ type fixture struct {
 
 func newFixture(t *testing.T, text, token string) *fixture {
 	t.Helper()
-	set, err := rules.Parse(rules.File{Name: "rules.yaml", Data: []byte(text)})
-	if err != nil {
-		t.Fatal(err)
-	}
+	set := testbed.ParseRules(t, text)
 	limiter, err := redislimit.New(redislimit.Options{Now: func() time.Time { return time.Date(2027, 1, 1, 0, 0, 0, 0, time.UTC) }})
 	if err != nil {
 		t.Fatal(err)

@@ -21,7 +21,7 @@ func TestThePageThroughAnIncident(t *testing.T) {
 	}
 	redis, rules := testbed.StartRedis(t), testbed.WriteFile(t, "rules.yaml", text.String())
 	sidecar := testbed.StartSidecar(t, rules, "--redis", redis.URL(), "--redis-timeout", "10s", "--admin-token-file", testbed.WriteFile(t, "token", "s3crét"))
-	client := behindEnvoy(t, sidecar)
+	client := testbed.StartEnvoyFor(t, sidecar, "envoy/envoy.yaml", nil).From("127.0.0.2")
 	b := openBrowser(t, sidecar.Admin)
 
 	b.enter("#token", "guess\r")

@@ -44,9 +44,9 @@ func startCluster(t *testing.T) *cluster {
 	})
 
 	key, err := ecdsa.GenerateKey(elliptic.P256(), rand.Reader)
-	must(t, err)
+	testbed.Must(t, err)
 	der, err := x509.MarshalECPrivateKey(key)
-	must(t, err)
+	testbed.Must(t, err)
 	keyFile := testbed.WriteFile(t, "key.pem", string(pem.EncodeToMemory(&pem.Block{Type: "EC PRIVATE KEY", Bytes: der})))
 	token, certs := rand.Text(), t.TempDir()
 
@@ -160,13 +160,6 @@ func startExtauthz(t *testing.T, args []string) *testbed.Process {
 	return testbed.Start(t, testbed.Binary(t), args...)
 }
 
-// behindEnvoy returns a client of an Envoy that asks sidecar.
-func behindEnvoy(t *testing.T, sidecar *testbed.Sidecar) *testbed.Client {
-	t.Helper()
-	wiring := testbed.Wiring{Sidecar: sidecar.Listen, Upstream: testbed.StartUpstream(t, app), Patient: true}
-	return testbed.StartEnvoy(t, "envoy/envoy.yaml", wiring).From("127.0.0.2")
-}
-
 // syncVolumes writes the container's ConfigMaps and Secrets as they now stand.
 func (p *pod) syncVolumes() {
 	t := p.cluster.t
@@ -176,9 +169,9 @@ func (p *pod) syncVolumes() {
 			t.Errorf("%s has a subPath, so it would never be updated", mount.Get("name"))
 		}
 		dir := filepath.Join(p.root, mount.Get("mountPath").String())
-		must(t, os.MkdirAll(dir, 0o700))
+		testbed.Must(t, os.MkdirAll(dir, 0o700))
 		for name, text := range p.cluster.files(p.spec.Get(`volumes.#(name==` + mount.Get("name").Raw + `)`)) {
-			must(t, os.Rename(testbed.WriteFile(t, name, text), filepath.Join(dir, name)))
+			testbed.Must(t, os.Rename(testbed.WriteFile(t, name, text), filepath.Join(dir, name)))
 		}
 	}
 }
@@ -195,7 +188,7 @@ func (c *cluster) files(volume gjson.Result) map[string]string {
 	data := c.get("secret", volume.Get("secret.secretName").String()).Get("data").Map()
 	for _, item := range volume.Get("secret.items").Array() {
 		text, err := base64.StdEncoding.DecodeString(data[item.Get("key").String()].String())
-		must(c.t, err)
+		testbed.Must(c.t, err)
 		files[item.Get("path").String()] = string(text)
 	}
 	return files
@@ -213,5 +206,5 @@ func (c *cluster) serve(deployment string) (*pod, *testbed.Client) {
 			return testbed.NewClient(t, sidecar.Metrics, "").Get(path.String()).Status == 200
 		})
 	}
-	return p, behindEnvoy(t, sidecar)
+	return p, testbed.StartEnvoyFor(t, sidecar, "envoy/envoy.yaml", app).From("127.0.0.2")
 }

@@ -19,7 +19,7 @@ import (
 func TestCompose(t *testing.T) {
 	out, err := exec.Command(tool(t, "docker-compose"), "--file", filepath.Join(testbed.Root(), "docker-compose.yml"),
 		"--profile", "monitoring", "config", "--format", "json").Output()
-	must(t, err)
+	testbed.Must(t, err)
 	services := gjson.GetBytes(out, "services")
 
 	for name, service := range services.Map() {
@@ -41,6 +41,7 @@ func TestCompose(t *testing.T) {
 	for _, arg := range extauthz.Get("command").Array() {
 		args = append(args, paths.Replace(arg.String()))
 	}
-	client := behindEnvoy(t, testbed.AwaitSidecar(startExtauthz(t, args)))
+	sidecar := testbed.AwaitSidecar(startExtauthz(t, args))
+	client := testbed.StartEnvoyFor(t, sidecar, "envoy/envoy.yaml", app).From("127.0.0.2")
 	wantStatus(t, "the proof", client.Get("/ratelimit-check"), 429)
 }

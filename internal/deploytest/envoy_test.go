@@ -20,13 +20,6 @@ import (
 	"extauthz/internal/testbed"
 )
 
-func must(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
-
 // The other tests change addresses; this one takes each file as it ships.
 func TestEnvoyConfigsAreValid(t *testing.T) {
 	files, _ := filepath.Glob(filepath.Join(testbed.Root(), "envoy", "*.yaml"))
@@ -79,8 +72,8 @@ func TestEnvoyReportsOnlyTicketedRequests(t *testing.T) {
 
 func TestEnvoyOverUnixSocket(t *testing.T) {
 	dir, err := os.MkdirTemp("", "sock") // t.TempDir can be too long for a socket's path
-	must(t, err)
-	t.Cleanup(func() { must(t, os.RemoveAll(dir)) })
+	testbed.Must(t, err)
+	t.Cleanup(func() { testbed.Must(t, os.RemoveAll(dir)) })
 	socket := filepath.Join(dir, "grpc.sock")
 
 	config := replace(t, testbed.ReadFile(t, "envoy/unix-socket.yaml"), "/run/extauthz/grpc.sock", socket)
@@ -135,9 +128,9 @@ func TestLogFormatInTheDocsNamesTheRule(t *testing.T) {
 
 func TestEnvoyWithJWT(t *testing.T) {
 	public, private, err := ed25519.GenerateKey(nil)
-	must(t, err)
+	testbed.Must(t, err)
 	_, stranger, err := ed25519.GenerateKey(nil)
-	must(t, err)
+	testbed.Must(t, err)
 	issuer := startIssuer(t, public)
 	sidecar := testbed.StartSidecar(t, testbed.WriteFile(t, "rules.yaml", rules))
 	config := replace(t, testbed.ReadFile(t, "envoy/jwt.yaml"), systemCAs, writeCertificate(t, issuer))
@@ -181,13 +174,13 @@ func writeCertificate(t *testing.T, s *httptest.Server) string {
 func bearer(t *testing.T, key ed25519.PrivateKey, subject string) string {
 	t.Helper()
 	signer, err := jose.NewSigner(jose.SigningKey{Algorithm: jose.EdDSA, Key: key}, nil)
-	must(t, err)
+	testbed.Must(t, err)
 	token, err := jwt.Signed(signer).Claims(jwt.Claims{
 		Issuer:   "https://auth.example.com",
 		Audience: jwt.Audience{"api"},
 		Subject:  subject,
 		Expiry:   jwt.NewNumericDate(time.Now().Add(time.Hour)),
 	}).Serialize()
-	must(t, err)
+	testbed.Must(t, err)
 	return "Authorization: Bearer " + token
 }

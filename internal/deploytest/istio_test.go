@@ -24,9 +24,9 @@ func documents(t *testing.T, text string) []gjson.Result {
 		if errors.Is(err, io.EOF) {
 			return docs
 		}
-		must(t, err)
+		testbed.Must(t, err)
 		data, err := json.Marshal(doc)
-		must(t, err)
+		testbed.Must(t, err)
 		docs = append(docs, gjson.ParseBytes(data))
 	}
 }
@@ -66,9 +66,9 @@ func startEnvoyFilter(t *testing.T, envoyFilter gjson.Result, host string, port 
 		config = replace(t, config, base.Get(path).Raw, lifted)
 	}
 	var doc any
-	must(t, json.Unmarshal([]byte(config), &doc))
+	testbed.Must(t, json.Unmarshal([]byte(config), &doc))
 	text, err := yaml.Marshal(doc)
-	must(t, err)
+	testbed.Must(t, err)
 	return startProxy(t, string(text), cluster)
 }
 

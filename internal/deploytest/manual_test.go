@@ -17,8 +17,8 @@ func TestReadmeShowsTheShippedFilter(t *testing.T) {
 	snippet := regexp.MustCompile("(?s)```yaml\n(- name: envoy.*?)```").FindStringSubmatch(testbed.ReadFile(t, "README.md"))[1]
 	filters := regexp.MustCompile(`(?s)http_filters:\n(.*?)\n\n`).FindStringSubmatch(testbed.ReadFile(t, "envoy/envoy.yaml"))[1]
 	var shown, shipped []any
-	must(t, yaml.Unmarshal([]byte(snippet), &shown))
-	must(t, yaml.Unmarshal([]byte(filters), &shipped))
+	testbed.Must(t, yaml.Unmarshal([]byte(snippet), &shown))
+	testbed.Must(t, yaml.Unmarshal([]byte(filters), &shipped))
 	if diff := cmp.Diff(shipped[:1], shown); diff != "" {
 		t.Errorf("(-shipped +shown):\n%s", diff)
 	}
@@ -41,7 +41,7 @@ func TestManualListsEveryFlag(t *testing.T) {
 
 func TestManualLinksLeadSomewhere(t *testing.T) {
 	pages, err := filepath.Glob(filepath.Join(testbed.Root(), "docs", "*.md"))
-	must(t, err)
+	testbed.Must(t, err)
 	links, punctuation := regexp.MustCompile(`\]\(([^):#]*)(?:#([^)]+))?\)`), regexp.MustCompile(`[^\w\n #-]`)
 	for _, page := range append(pages, filepath.Join(testbed.Root(), "README.md")) {
 		for _, link := range links.FindAllStringSubmatch(testbed.ReadFile(t, page), -1) {

@@ -39,10 +39,10 @@ func TestRepeatedHeadersInBothOfEnvoysForms(t *testing.T) {
 			defer h2.CloseIdleConnections()
 			for i, values := range [][]string{{"k", " junk1"}, {"junk2", " k"}, {"k ", "\tjunk3"}} {
 				request, err := http.NewRequest(http.MethodGet, s.envoy.URL(), nil)
-				must(t, err)
+				testbed.Must(t, err)
 				request.Header["X-Api-Key"] = values
 				if response, err := h2.RoundTrip(request); err == nil {
-					if must(t, response.Body.Close()); response.StatusCode == 200 {
+					if testbed.Must(t, response.Body.Close()); response.StatusCode == 200 {
 						t.Errorf("spelling %d, %q, got round the limit", i, values)
 					}
 				}
@@ -89,7 +89,7 @@ func TestEveryAlgorithmAndAnHonestWait(t *testing.T) {
 	var denial testbed.Response
 	testbed.Eventually(t, "a denial", func() bool { denial = s.Get("/brief"); return denial.Status == 429 })
 	wait, err := time.ParseDuration(denial.Header.Get("Retry-After") + "s")
-	must(t, err)
+	testbed.Must(t, err)
 	time.Sleep(wait)
 	s.gets(s.get("/brief"), 200)
 }
@@ -128,11 +128,11 @@ func TestReloadUnderTraffic(t *testing.T) {
 		unanswered <- n
 	}()
 
-	must(t, os.WriteFile(rules, fmt.Appendf(nil, perKey, "3/hour"), 0o600))
+	testbed.Must(t, os.WriteFile(rules, fmt.Appendf(nil, perKey, "3/hour"), 0o600))
 	s.sidecar.WaitFor("rules reloaded")
 	s.gets(s.get("/", "X-Api-Key: early"), 200, 429)
 
-	must(t, os.WriteFile(rules, fmt.Appendf(nil, perKey, "9/fortnight"), 0o600))
+	testbed.Must(t, os.WriteFile(rules, fmt.Appendf(nil, perKey, "9/fortnight"), 0o600))
 	s.sidecar.Signal(syscall.SIGHUP)
 	if line := s.sidecar.WaitFor("keeping the current rules"); !strings.Contains(line, "rules.yaml:1:51:") {
 		t.Errorf("the log does not say where the mistake is: %s", line)

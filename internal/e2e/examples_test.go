@@ -64,14 +64,14 @@ func TestPerEndpoint(t *testing.T) {
 
 func TestPlans(t *testing.T) {
 	public, private, err := ed25519.GenerateKey(nil)
-	must(t, err)
+	testbed.Must(t, err)
 	keys, err := json.Marshal(jose.JSONWebKeySet{Keys: []jose.JSONWebKey{{Key: public}}})
-	must(t, err)
+	testbed.Must(t, err)
 	signer, err := jose.NewSigner(jose.SigningKey{Algorithm: jose.EdDSA, Key: private}, nil)
-	must(t, err)
+	testbed.Must(t, err)
 	bearer := func(subject, plan string) string {
 		token, err := jwt.Signed(signer).Claims(map[string]any{"iss": "https://auth.example.com", "aud": "api", "sub": subject, "plan": plan, "rate": 77}).Serialize()
-		must(t, err)
+		testbed.Must(t, err)
 		return "Authorization: Bearer " + token
 	}
 	plans := testbed.ReadFile(t, example("plans"))

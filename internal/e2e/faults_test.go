@@ -35,7 +35,7 @@ func injectFault(t *testing.T, random *rand.Rand, proxy *faults.Proxy, redis *te
 	[]func(){
 		proxy.Cut, proxy.Swallow, proxy.Truncate,
 		func() { proxy.Delay(time.Duration(random.IntN(250)) * time.Millisecond) },
-		func() { must(t, redis.Client.ScriptFlush(t.Context()).Err()) },
+		func() { testbed.Must(t, redis.Client.ScriptFlush(t.Context()).Err()) },
 	}[random.IntN(5)]()
 }
 
@@ -129,13 +129,13 @@ func checkNeverOver(t *testing.T, key string, history []event) {
 // A request whose reply was lost may be there too, but only once.
 func checkCharges(t *testing.T, redis *testbed.Redis, key string, history []event) {
 	limiter, err := redislimit.New(redislimit.Options{URL: redis.URL(), Timeout: testbed.Patience})
-	must(t, err)
-	defer func() { must(t, limiter.Close()) }()
+	testbed.Must(t, err)
+	defer func() { testbed.Must(t, limiter.Close()) }()
 	o, err := limiter.Usage(limit.Charge{
 		Policy: &limit.Policy{Name: "tally"}, ID: (*limit.Hasher)(nil).ID(limit.Key(nil).Append(limit.Supplied, key)),
 		Limits: []limit.Limit{{N: 1e6, Window: time.Hour}, {N: 1e6, Window: limit.Day}},
 	})
-	must(t, err)
+	testbed.Must(t, err)
 	used, admitted := int(1e6-o.Quotas[0].Remaining), count(history, 200)
 	if o.Quotas[0].Remaining != o.Quotas[1].Remaining || used < admitted || used > admitted+count(history, 503) {
 		t.Errorf("%s: %+v for %d admitted and %d unavailable", key, o.Quotas, admitted, count(history, 503))

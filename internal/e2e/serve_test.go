@@ -64,8 +64,8 @@ func TestEnvironmentSocketHealthAndReflection(t *testing.T) {
 		return reply.GetStatus() == health.HealthCheckResponse_SERVING
 	})
 	stream, err := reflection.NewServerReflectionClient(conn).ServerReflectionInfo(t.Context())
-	must(t, err)
-	must(t, stream.Send(&reflection.ServerReflectionRequest{
+	testbed.Must(t, err)
+	testbed.Must(t, stream.Send(&reflection.ServerReflectionRequest{
 		MessageRequest: &reflection.ServerReflectionRequest_FileContainingSymbol{FileContainingSymbol: "envoy.service.auth.v3.Authorization"},
 	}))
 	if reply, err := stream.Recv(); len(reply.GetFileDescriptorResponse().GetFileDescriptorProto()) == 0 {
@@ -106,15 +106,15 @@ func TestTLSOnBothSidesWithRenewal(t *testing.T) {
 	if known, unknown := answer(old, false), answer(old, true); known != 503 || unknown != 0 {
 		t.Fatalf("with a client certificate got %d, and without one %d", known, unknown)
 	}
-	must(t, os.WriteFile(password, []byte("first\r\n"), 0o600))
+	testbed.Must(t, os.WriteFile(password, []byte("first\r\n"), 0o600))
 	s.WaitFor("redis is up")
 
-	must(t, os.Rename(renewed.ServerCert, old.ServerCert))
+	testbed.Must(t, os.Rename(renewed.ServerCert, old.ServerCert))
 	if got := answer(old, false); got != 200 {
 		t.Errorf("halfway through a renewal got %d", got)
 	}
-	must(t, os.Rename(renewed.ServerKey, old.ServerKey))
-	must(t, os.Rename(renewed.CA, old.CA))
+	testbed.Must(t, os.Rename(renewed.ServerKey, old.ServerKey))
+	testbed.Must(t, os.Rename(renewed.CA, old.CA))
 	if after, before := answer(renewed, false), answer(old, false); after != 200 || before != 0 {
 		t.Errorf("after the renewal the new CA's client got %d, and the old one's %d", after, before)
 	}

@@ -39,7 +39,7 @@ func TestSoak(t *testing.T) {
 
 	random, samples := rand.New(rand.NewPCG(1, 6)), map[string][]float64{}
 	for n := range rounds {
-		must(t, os.WriteFile(rules, text(n+1), 0o600))
+		testbed.Must(t, os.WriteFile(rules, text(n+1), 0o600))
 		injectFault(t, random, proxy, redis)
 		time.Sleep(round / 4)
 		proxy.Heal()
@@ -48,7 +48,7 @@ func TestSoak(t *testing.T) {
 			samples[name] = append(samples[name], metric(t, sidecar, name))
 		}
 	}
-	must(t, <-finished)
+	testbed.Must(t, <-finished)
 	if metric(t, sidecar, "extauthz_fallbacks_total") == 0 || metric(t, sidecar, "extauthz_redis_up") != 1 {
 		t.Error("the faults had no effect, or Redis did not come back")
 	}

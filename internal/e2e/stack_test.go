@@ -33,7 +33,7 @@ func startStack(t *testing.T, rules, config string, app http.HandlerFunc, flags 
 	t.Parallel()
 	s := &stack{t: t, redis: testbed.StartRedis(t)}
 	s.sidecar = testbed.StartSidecar(t, rules, append(onRedis(s.redis), flags...)...)
-	s.envoy = testbed.StartEnvoy(t, config, testbed.Wiring{Sidecar: s.sidecar.Listen, Upstream: testbed.StartUpstream(t, app), Patient: true})
+	s.envoy = testbed.StartEnvoyFor(t, s.sidecar, config, app)
 	s.Client = s.envoy.From("127.0.0.2")
 	return s
 }
@@ -48,13 +48,6 @@ func example(name string) string {
 }
 
 func rulesFile(t *testing.T, text string) string { return testbed.WriteFile(t, "rules.yaml", text) }
-
-func must(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
 
 // gets sends a request once for each status, and checks that they come in that order.
 func (s *stack) gets(send func() testbed.Response, want ...int) (last testbed.Response) {
@@ -104,7 +97,7 @@ func metric(t *testing.T, s *testbed.Sidecar, prefix string) (sum float64) {
 	page := testbed.NewClient(t, s.Metrics, "").Get("/metrics", "Connection: close").Body
 	for _, series := range regexp.MustCompile(`(?m)^`+regexp.QuoteMeta(prefix)+`\S* (\S+)$`).FindAllStringSubmatch(page, -1) {
 		value, err := strconv.ParseFloat(series[1], 64)
-		must(t, err)
+		testbed.Must(t, err)
 		sum += value
 	}
 	return sum
@@ -117,7 +110,7 @@ func dial(t *testing.T, addr string, creds credentials.TransportCredentials) *gr
 		creds = insecure.NewCredentials()
 	}
 	conn, err := grpc.NewClient(addr, grpc.WithTransportCredentials(creds))
-	must(t, err)
+	testbed.Must(t, err)
 	t.Cleanup(func() { _ = conn.Close() })
 	return conn
 }

@@ -5,7 +5,7 @@ import (
 	"strings"
 	"testing"
 
-	"extauthz/pkg/rules"
+	"extauthz/internal/testbed"
 )
 
 func TestATokenWithoutClaimsIsNotedWhereverItIsSent(t *testing.T) {
@@ -33,10 +33,7 @@ func TestATokenWithoutClaimsIsNotedWhereverItIsSent(t *testing.T) {
 		{fromEnvoy, "/?a=%zz&access_token=any", "", envoys},
 		{noClaims, "/?access_token=bad", "Bearer bad", ""},
 	} {
-		set, err := rules.Parse(rules.File{Name: "rules.yaml", Data: []byte(c.rules)})
-		if err != nil {
-			t.Fatal(err)
-		}
+		set := testbed.ParseRules(t, c.rules)
 		request, err := Input{URL: c.url, Headers: []string{"Authorization: " + c.authorization}}.Request()
 		if err != nil {
 			t.Fatal(err)

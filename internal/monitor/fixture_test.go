@@ -22,15 +22,6 @@ type fixture struct {
 	log *testbed.Log
 }
 
-func parse(t testing.TB, text string) *rules.Set {
-	t.Helper()
-	set, err := rules.Parse(rules.File{Name: "rules.yaml", Data: []byte(text)})
-	if err != nil {
-		t.Fatal(err)
-	}
-	return set
-}
-
 func newFixture(t testing.TB, text string) *fixture {
 	t.Helper()
 	f := &fixture{t: t, log: &testbed.Log{}}
@@ -40,7 +31,7 @@ func newFixture(t testing.TB, text string) *fixture {
 		t.Fatal(err)
 	}
 	t.Cleanup(func() { _ = limiter.Close() })
-	o := Options{Engine: engine.New(parse(t, text), limiter, nil), Verifier: jwt.New(log, time.Now), Log: log, Version: "test"}
+	o := Options{Engine: engine.New(testbed.ParseRules(t, text), limiter, nil), Verifier: jwt.New(log, time.Now), Log: log, Version: "test"}
 	t.Cleanup(o.Verifier.Close)
 	if f.Monitor, err = New(t.Context(), o); err != nil {
 		t.Fatal(err)
@@ -78,7 +69,7 @@ func (f *fixture) send(times int, r *rules.Request) (last *engine.Answer) {
 }
 
 func (f *fixture) reload(text string) {
-	f.Engine.SetRules(parse(f.t, text))
+	f.Engine.SetRules(testbed.ParseRules(f.t, text))
 	f.ObserveReload(nil)
 }
 

@@ -12,6 +12,7 @@ import (
 	"github.com/prometheus/client_golang/prometheus/testutil/promlint"
 
 	"extauthz/internal/engine"
+	"extauthz/internal/testbed"
 	"extauthz/pkg/rules"
 )
 
@@ -64,7 +65,7 @@ func TestCountsFollowNamesAcrossReloads(t *testing.T) {
 	underWay := f.decide(r)
 
 	// The engine has the new rules a moment before the Monitor is told.
-	f.Engine.SetRules(parse(t, "rules: [{name: fresh, limit: 9/hour}, {name: api, limit: 9/hour}]"))
+	f.Engine.SetRules(testbed.ParseRules(t, "rules: [{name: fresh, limit: 9/hour}, {name: api, limit: 9/hour}]"))
 	f.send(1, r)
 	f.ObserveReload(nil)
 	f.ObserveCheck(t.Context(), r, underWay, time.Now())

@@ -19,7 +19,7 @@ func TestShippedFilesNameRealMetrics(t *testing.T) {
 	settings := fmt.Sprintf("jwt: [{issuer: https://id.example.com, jwks_file: %q}]", testbed.WriteFile(t, "keys.json",
 		`{"keys":[{"kty":"oct","k":"MDEyMzQ1Njc4OWFiY2RlZjAxMjM0NTY3ODlhYmNkZWY"}]}`))
 	sidecar := testbed.StartSidecar(t, testbed.WriteFile(t, "rules.yaml", settings+someRules), "--redis", redis.URL())
-	client := testbed.StartEnvoy(t, "envoy/envoy.yaml", testbed.Wiring{Sidecar: sidecar.Listen, Upstream: testbed.StartUpstream(t, nil), Patient: true}).From("127.0.0.2")
+	client := testbed.StartEnvoyFor(t, sidecar, "envoy/envoy.yaml", nil).From("127.0.0.2")
 	client.Do("POST", "/sms", `{"phone":"1"}`) // this Envoy forwards no body
 	redis.Kill()
 	client.Get("/api") // lacks the key, and falls back

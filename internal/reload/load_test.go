@@ -8,23 +8,17 @@ import (
 	"strings"
 	"testing"
 
+	"extauthz/internal/testbed"
 	"extauthz/pkg/rules"
 )
-
-func check(tb testing.TB, err error) {
-	tb.Helper()
-	if err != nil {
-		tb.Fatal(err)
-	}
-}
 
 func ruleNamed(name string) string { return "rules:\n  - name: " + name + "\n    limit: 5/minute\n" }
 
 // write saves a file under the current folder.
 func write(tb testing.TB, path, text string) {
 	tb.Helper()
-	check(tb, os.MkdirAll(filepath.Dir(path), 0o700))
-	check(tb, os.WriteFile(path, []byte(text), 0o600))
+	testbed.Must(tb, os.MkdirAll(filepath.Dir(path), 0o700))
+	testbed.Must(tb, os.WriteFile(path, []byte(text), 0o600))
 }
 
 // outcome is the names of a set's rules, or "error: " and why there is no set.
@@ -47,16 +41,16 @@ func swapData(t *testing.T, version string, files map[string]string) {
 		write(t, filepath.Join("map", version, file), ruleNamed(rule))
 	}
 	old, _ := os.Readlink("map/..data")
-	check(t, os.Symlink(version, "map/..data_tmp"))
-	check(t, os.Rename("map/..data_tmp", "map/..data"))
+	testbed.Must(t, os.Symlink(version, "map/..data_tmp"))
+	testbed.Must(t, os.Rename("map/..data_tmp", "map/..data"))
 	if old != "" {
-		check(t, os.RemoveAll(filepath.Join("map", old)))
+		testbed.Must(t, os.RemoveAll(filepath.Join("map", old)))
 	}
 }
 
 func pipe(t *testing.T, text string) string {
 	r, w, err := os.Pipe()
-	check(t, err)
+	testbed.Must(t, err)
 	t.Cleanup(func() { _ = r.Close() })
 	go func() {
 		_, _ = w.WriteString(text)
@@ -75,16 +69,16 @@ func TestLoad(t *testing.T) {
 		write(t, "folder/"+name, "not rules")
 		write(t, "junk/"+name, ruleNamed("junk"))
 	}
-	check(t, os.Symlink("nobody@host.123", "folder/.#a.yaml"))
-	check(t, os.Symlink("../plain.txt", "folder/link.yaml"))
+	testbed.Must(t, os.Symlink("nobody@host.123", "folder/.#a.yaml"))
+	testbed.Must(t, os.Symlink("../plain.txt", "folder/link.yaml"))
 	write(t, "dangling/a.yaml", ruleNamed("a"))
-	check(t, os.Symlink("gone", "dangling/b.yaml"))
+	testbed.Must(t, os.Symlink("gone", "dangling/b.yaml"))
 	write(t, "bad/a.yaml", "rules:\n  - name: a\n    limit: often\n")
 	for _, name := range []string{"large/a.yaml", "large/b.yaml", "huge.yaml"} {
 		write(t, name, "")
-		check(t, os.Truncate(name, rules.MaxSize/2+1))
+		testbed.Must(t, os.Truncate(name, rules.MaxSize/2+1))
 	}
-	check(t, os.Truncate("huge.yaml", 1<<36))
+	testbed.Must(t, os.Truncate("huge.yaml", 1<<36))
 
 	for path, want := range map[string]string{
 		"plain.txt":                 "plain",
@@ -114,8 +108,8 @@ func TestLoad(t *testing.T) {
 func TestConfigMapIsOneVersion(t *testing.T) {
 	t.Chdir(t.TempDir())
 	swapData(t, "..v1", map[string]string{"a.yaml": "a1", "b.yaml": "b1"})
-	check(t, os.Symlink("..data/a.yaml", "map/a.yaml"))
-	check(t, os.Symlink("..data/b.yaml", "map/b.yaml"))
+	testbed.Must(t, os.Symlink("..data/a.yaml", "map/a.yaml"))
+	testbed.Must(t, os.Symlink("..data/b.yaml", "map/b.yaml"))
 	write(t, "map/own.yaml", ruleNamed("own"))
 	if got := outcome(Load("map")); got != "a1 b1 own" {
 		t.Errorf("loaded %q", got)

@@ -9,6 +9,7 @@ import (
 	"testing/synctest"
 	"time"
 
+	"extauthz/internal/testbed"
 	"extauthz/pkg/rules"
 )
 
@@ -22,7 +23,7 @@ type watch struct {
 // watching runs a test on a simulated clock, whose steps fall between the Watcher's looks.
 func watching(t *testing.T, path string, test func(*testing.T, watch)) {
 	watcher, _, err := NewWatcher(path)
-	check(t, err)
+	testbed.Must(t, err)
 	synctest.Test(t, func(t *testing.T) {
 		w := watch{t, make(chan os.Signal), make(chan string, 100)}
 		go watcher.Run(t.Context(), w.hup, func(set *rules.Set, err error) { w.reports <- outcome(set, err) })
@@ -49,9 +50,9 @@ func (w watch) expect(d time.Duration, want ...string) {
 // overwrite changes a file and leaves its time as it was.
 func overwrite(t *testing.T, path, text string) {
 	info, err := os.Stat(path)
-	check(t, err)
+	testbed.Must(t, err)
 	write(t, path, text)
-	check(t, os.Chtimes(path, info.ModTime(), info.ModTime()))
+	testbed.Must(t, os.Chtimes(path, info.ModTime(), info.ModTime()))
 }
 
 func TestEdits(t *testing.T) {
@@ -66,7 +67,7 @@ func TestEdits(t *testing.T) {
 		w.expect(time.Minute)
 
 		// An editor moves the file away, and puts a new one in its place.
-		check(t, os.Rename("r.yaml", "r.yaml~"))
+		testbed.Must(t, os.Rename("r.yaml", "r.yaml~"))
 		w.expect(settle)
 		write(t, "r.yaml", ruleNamed("c"))
 		w.expect(2*settle, "c")
@@ -78,11 +79,11 @@ func TestEdits(t *testing.T) {
 		w.expect(time.Minute, "error: r.yaml:3:12: ")
 		write(t, "r.yaml", "")
 		w.expect(time.Minute, "error: r.yaml")
-		check(t, os.Remove("r.yaml"))
+		testbed.Must(t, os.Remove("r.yaml"))
 		w.expect(time.Minute, "error: r.yaml: no such file")
-		check(t, syscall.Mkfifo("r.yaml", 0o600))
+		testbed.Must(t, syscall.Mkfifo("r.yaml", 0o600))
 		w.expect(time.Minute, "error: r.yaml: not a regular file")
-		check(t, os.Remove("r.yaml"))
+		testbed.Must(t, os.Remove("r.yaml"))
 		write(t, "r.yaml", ruleNamed("d"))
 		w.expect(2*settle, "d")
 	})
@@ -110,9 +111,9 @@ func TestFolder(t *testing.T) {
 		w.expect(time.Minute)
 		write(t, "rules/b.yml", ruleNamed("b"))
 		w.expect(2*settle, "a b")
-		check(t, os.Remove("rules/a.yaml"))
+		testbed.Must(t, os.Remove("rules/a.yaml"))
 		w.expect(2*settle, "b")
-		check(t, os.Remove("rules/b.yml"))
+		testbed.Must(t, os.Remove("rules/b.yml"))
 		w.expect(2*settle, "error: rules: this folder has no")
 	})
 }
@@ -121,7 +122,7 @@ func TestConfigMapSwap(t *testing.T) {
 	for _, path := range []string{"map", "map/a.yaml"} {
 		t.Chdir(t.TempDir())
 		swapData(t, "..v1", map[string]string{"a.yaml": "one"})
-		check(t, os.Symlink("..data/a.yaml", "map/a.yaml"))
+		testbed.Must(t, os.Symlink("..data/a.yaml", "map/a.yaml"))
 		watching(t, path, func(t *testing.T, w watch) {
 			swapData(t, "..v2", map[string]string{"a.yaml": "two"})
 			w.expect(2*settle, "two")
@@ -176,7 +177,7 @@ func BenchmarkIdleLook(b *testing.B) {
 	b.Chdir(b.TempDir())
 	write(b, "r.yaml", ruleNamed("a")+padding(rules.MaxSize-1024))
 	w, _, err := NewWatcher("r.yaml")
-	check(b, err)
+	testbed.Must(b, err)
 	for b.Loop() {
 		if _, changed := w.look(); changed {
 			b.Fatal("an untouched file was reported")

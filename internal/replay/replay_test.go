@@ -12,8 +12,8 @@ import (
 	"github.com/google/go-cmp/cmp"
 
 	"extauthz/internal/accesslog"
+	"extauthz/internal/testbed"
 	"extauthz/pkg/limit"
-	"extauthz/pkg/rules"
 )
 
 var start = time.Date(2027, 1, 2, 0, 0, 0, 0, time.UTC)
@@ -25,10 +25,7 @@ func line(at time.Duration, fields string) string {
 
 func replay(t testing.TB, yaml, log string) *Report {
 	t.Helper()
-	set, err := rules.Parse(rules.File{Name: "rules.yaml", Data: []byte(yaml)})
-	if err != nil {
-		t.Fatal(err)
-	}
+	set := testbed.ParseRules(t, yaml)
 	report, err := Run(t.Context(), set, nil, []accesslog.Source{{Name: "log", Reader: strings.NewReader(log)}})
 	if err != nil {
 		t.Fatal(err)

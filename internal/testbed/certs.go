@@ -27,7 +27,7 @@ func NewCerts(t T) *Certs {
 	// The first certificate signs itself, and then the others.
 	issue := func(name string) (certFile, keyFile string) {
 		key, err := ecdsa.GenerateKey(elliptic.P256(), rand.Reader)
-		must(t, err)
+		Must(t, err)
 		cert := &x509.Certificate{
 			Subject: pkix.Name{CommonName: name}, NotBefore: time.Now().Add(-time.Hour), NotAfter: time.Now().Add(24 * time.Hour),
 			DNSNames: []string{"localhost"}, IPAddresses: []net.IP{net.IPv4(127, 0, 0, 1)},
@@ -37,9 +37,9 @@ func NewCerts(t T) *Certs {
 			ca, caKey, cert.KeyUsage = cert, key, x509.KeyUsageCertSign
 		}
 		certDER, err := x509.CreateCertificate(rand.Reader, cert, ca, key.Public(), caKey)
-		must(t, err)
+		Must(t, err)
 		keyDER, err := x509.MarshalPKCS8PrivateKey(key)
-		must(t, err)
+		Must(t, err)
 		return WriteFile(t, name+".crt", string(pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: certDER}))),
 			WriteFile(t, name+".key", string(pem.EncodeToMemory(&pem.Block{Type: "PRIVATE KEY", Bytes: keyDER})))
 	}
@@ -49,7 +49,7 @@ func NewCerts(t T) *Certs {
 	c.ClientCert, c.ClientKey = issue("client")
 
 	pair, err := tls.LoadX509KeyPair(c.ClientCert, c.ClientKey)
-	must(t, err)
+	Must(t, err)
 	c.client = &tls.Config{RootCAs: x509.NewCertPool(), Certificates: []tls.Certificate{pair}}
 	c.client.RootCAs.AppendCertsFromPEM([]byte(ReadFile(t, c.CA)))
 	return c

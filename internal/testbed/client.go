@@ -50,7 +50,7 @@ func (c *Client) Get(target string, headers ...string) Response {
 func (c *Client) Do(method, target, body string, headers ...string) Response {
 	c.t.Helper()
 	resp, err := c.Try(method, target, body, headers...)
-	must(c.t, err)
+	Must(c.t, err)
 	return resp
 }
 

@@ -21,13 +21,13 @@ func StartCluster(t T, replicasPerShard int) *Cluster {
 	for i := range shards * (1 + replicasPerShard) {
 		node := StartRedis(t, "--cluster-enabled", "yes", "--cluster-node-timeout", "1500",
 			"--cluster-require-full-coverage", "no", "--repl-diskless-sync-delay", "0")
-		must(t, node.Client.Do(ctx, "cluster", "set-config-epoch", i+1).Err())
+		Must(t, node.Client.Do(ctx, "cluster", "set-config-epoch", i+1).Err())
 		if i < shards {
-			must(t, node.Client.ClusterAddSlotsRange(ctx, i*slots/shards, (i+1)*slots/shards-1).Err())
+			Must(t, node.Client.ClusterAddSlotsRange(ctx, i*slots/shards, (i+1)*slots/shards-1).Err())
 		}
 		host, port, _ := net.SplitHostPort(node.Addr)
 		for _, other := range c.Nodes {
-			must(t, other.Client.ClusterMeet(ctx, host, port).Err())
+			Must(t, other.Client.ClusterMeet(ctx, host, port).Err())
 		}
 		c.Nodes = append(c.Nodes, node)
 	}
@@ -51,7 +51,7 @@ func (c *Cluster) URL() string { return c.Nodes[0].URL() }
 // NodeID returns the server's id in its cluster.
 func (r *Redis) NodeID() string {
 	id, err := r.Client.Do(context.Background(), "cluster", "myid").Text()
-	must(r.t, err)
+	Must(r.t, err)
 	return id
 }
 
@@ -60,15 +60,15 @@ func (c *Cluster) MoveSlot(slot int, from, to *Redis) {
 	t, ctx := from.t, context.Background()
 	t.Helper()
 	host, port, _ := net.SplitHostPort(to.Addr)
-	must(t, to.Client.Do(ctx, "cluster", "setslot", slot, "importing", from.NodeID()).Err())
-	must(t, from.Client.Do(ctx, "cluster", "setslot", slot, "migrating", to.NodeID()).Err())
+	Must(t, to.Client.Do(ctx, "cluster", "setslot", slot, "importing", from.NodeID()).Err())
+	Must(t, from.Client.Do(ctx, "cluster", "setslot", slot, "migrating", to.NodeID()).Err())
 	for from.Client.ClusterCountKeysInSlot(ctx, slot).Val() > 0 {
 		for _, key := range from.Client.ClusterGetKeysInSlot(ctx, slot, 100).Val() {
-			must(t, from.Client.Migrate(ctx, host, port, key, 0, Patience).Err())
+			Must(t, from.Client.Migrate(ctx, host, port, key, 0, Patience).Err())
 		}
 	}
 	for _, node := range append([]*Redis{to, from}, c.Nodes...) {
-		must(t, node.Client.Do(ctx, "cluster", "setslot", slot, "node", to.NodeID()).Err())
+		Must(t, node.Client.Do(ctx, "cluster", "setslot", slot, "node", to.NodeID()).Err())
 	}
 }
 
@@ -82,7 +82,7 @@ func (r *Redis) CatchUp(primary *Redis) {
 		_, rest, _ := strings.Cut(of.Client.Info(context.Background(), "replication").Val(), "master_repl_offset:")
 		digits, _, _ := strings.Cut(rest, "\r")
 		n, err := strconv.Atoi(digits)
-		must(r.t, err)
+		Must(r.t, err)
 		return n
 	}
 	target := offset(primary)

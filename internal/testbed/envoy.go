@@ -3,6 +3,7 @@ package testbed
 import (
 	"cmp"
 	"net"
+	"net/http"
 	"net/netip"
 	"strings"
 
@@ -47,7 +48,7 @@ func StartEnvoy(t T, config string, w Wiring) *Envoy {
 		config = strings.ReplaceAll(config, "timeout: 0.25s", "timeout: "+Patience.String())
 	}
 	var doc map[string]any
-	must(t, yaml.Unmarshal([]byte(config), &doc))
+	Must(t, yaml.Unmarshal([]byte(config), &doc))
 	static, _ := doc["static_resources"].(map[string]any)
 	listeners, _ := static["listeners"].([]any)
 	if len(listeners) != 1 {
@@ -66,7 +67,7 @@ func StartEnvoy(t T, config string, w Wiring) *Envoy {
 		listener["enable_reuse_port"] = false // or two Envoys could share a port unawares
 		doc["admin"] = map[string]any{"address": envoyAddress(t, e.Admin)}
 		text, err := yaml.Marshal(doc)
-		must(t, err)
+		Must(t, err)
 		return Start(t, EnvoyProgram(t), "--config-path", WriteFile(t, "envoy.yaml", string(text)),
 			"--disable-hot-restart", "--concurrency", "1", "--file-flush-interval-msec", "20")
 	})
@@ -76,6 +77,13 @@ func StartEnvoy(t T, config string, w Wiring) *Envoy {
 		return err == nil && conn.Close() == nil
 	})
 	return e
+}
+
+// StartEnvoyFor is [StartEnvoy] as most tests want it: patient, asking sidecar,
+// and in front of app, which is as for [StartUpstream].
+func StartEnvoyFor(t T, sidecar *Sidecar, config string, app http.HandlerFunc) *Envoy {
+	t.Helper()
+	return StartEnvoy(t, config, Wiring{Sidecar: sidecar.Listen, Upstream: StartUpstream(t, app), Patient: true})
 }
 
 // URL returns the listener's address as http://HOST:PORT.
@@ -105,6 +113,6 @@ func envoyAddress(t T, addr string) map[string]any {
 		return map[string]any{"pipe": map[string]any{"path": path}}
 	}
 	ap, err := netip.ParseAddrPort(strings.TrimPrefix(addr, "http://"))
-	must(t, err)
+	Must(t, err)
 	return map[string]any{"socket_address": map[string]any{"address": ap.Addr().String(), "port_value": ap.Port()}}
 }

@@ -52,7 +52,7 @@ func StartCmd(t T, cmd *exec.Cmd) *Process {
 			_ = cmd.Wait() // Wait reports the outcome as an exit code
 		}
 	}()
-	must(t, <-started)
+	Must(t, <-started)
 
 	t.Cleanup(func() {
 		p.Kill()
@@ -69,7 +69,7 @@ func (p *Process) Pid() int { return p.cmd.Process.Pid }
 // Signal sends sig, unless the process has already exited.
 func (p *Process) Signal(sig os.Signal) {
 	if err := p.cmd.Process.Signal(sig); !errors.Is(err, os.ErrProcessDone) {
-		must(p.t, err)
+		Must(p.t, err)
 	}
 }
 

@@ -49,7 +49,7 @@ func StartRedis(t T, args ...string) *Redis {
 func (r *Redis) start(t T) *Process {
 	t.Helper()
 	host, port, err := net.SplitHostPort(r.Addr)
-	must(t, err)
+	Must(t, err)
 	args := []string{"--bind", host, "--port", port, "--dir", r.Dir, "--save", "", "--appendonly", "no"}
 	return Start(t, RedisProgram(t), append(args, r.args...)...)
 }

@@ -19,7 +19,7 @@ func StartSentinel(t T, password string) *Sentinel {
 	args := []string{"--requirepass", password, "--masterauth", password, "--repl-diskless-sync-delay", "0"}
 	s := &Sentinel{Primary: StartRedis(t, args...), Replica: StartRedis(t, args...)}
 	host, port, _ := net.SplitHostPort(s.Primary.Addr)
-	must(t, s.Replica.Client.Do(context.Background(), "replicaof", host, port).Err())
+	Must(t, s.Replica.Client.Do(context.Background(), "replicaof", host, port).Err())
 	Eventually(t, "the replica to sync", s.Replica.inSync)
 
 	StartListening(t, "+slave", func() *Process {

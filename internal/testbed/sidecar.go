@@ -18,7 +18,7 @@ func Binary(t T) string {
 		return path
 	}
 	path, err := build()
-	must(t, err)
+	Must(t, err)
 	return path
 }
 

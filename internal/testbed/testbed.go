@@ -93,8 +93,8 @@ func (t *program) pop() func() {
 
 func (t *program) TempDir() string {
 	dir, err := os.MkdirTemp("", "extauthz-")
-	must(t, err)
-	t.Cleanup(func() { must(t, os.RemoveAll(dir)) })
+	Must(t, err)
+	t.Cleanup(func() { Must(t, os.RemoveAll(dir)) })
 	return dir
 }
 
@@ -120,8 +120,8 @@ var root = sync.OnceValue(func() string {
 func FreePort(t T) int {
 	t.Helper()
 	l, err := net.Listen("tcp", "127.0.0.1:0")
-	must(t, err)
-	must(t, l.Close())
+	Must(t, err)
+	Must(t, l.Close())
 	return l.Addr().(*net.TCPAddr).Port
 }
 
@@ -149,7 +149,7 @@ func Eventually(t T, what string, ok func() bool) {
 func WriteFile(t T, name, text string) string {
 	t.Helper()
 	path := filepath.Join(t.TempDir(), name)
-	must(t, os.WriteFile(path, []byte(text), 0o600))
+	Must(t, os.WriteFile(path, []byte(text), 0o600))
 	return path
 }
 
@@ -160,11 +160,12 @@ func ReadFile(t T, path string) string {
 		path = filepath.Join(Root(), path)
 	}
 	data, err := os.ReadFile(path)
-	must(t, err)
+	Must(t, err)
 	return string(data)
 }
 
-func must(t T, err error) {
+// Must fails t if there is an error.
+func Must(t T, err error) {
 	t.Helper()
 	if err != nil {
 		t.Fatalf("%v", err)

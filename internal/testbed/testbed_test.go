@@ -49,7 +49,7 @@ func TestLostPortIsRetried(t *testing.T) {
 
 func TestRedisRestartsEmptyOnItsPort(t *testing.T) {
 	r := StartRedis(t, "--requirepass", "p@ss")
-	must(t, r.Client.Set(t.Context(), "k", "v", 0).Err())
+	Must(t, r.Client.Set(t.Context(), "k", "v", 0).Err())
 	r.Freeze()
 	r.Restart()
 	if n, err := r.Client.DBSize(t.Context()).Result(); n != 0 || err != nil {
@@ -62,7 +62,7 @@ func TestClientSendsRawPathsFromItsSource(t *testing.T) {
 		_, _ = fmt.Fprint(w, r.Header.Get("X-Forwarded-For"), " ", r.Host, " ", r.RequestURI)
 	})
 	down, err := net.Listen("tcp", "127.0.0.1:0") // never answers, so Envoy fails open
-	must(t, err)
+	Must(t, err)
 	defer func() { _ = down.Close() }()
 	c := StartEnvoy(t, "envoy/envoy.yaml", Wiring{Sidecar: down.Addr().String(), Upstream: app}).From("127.0.0.7")
 	for _, target := range []string{"/x/..;a//%6cogin?x=1", "//a/../%6cogin?x=%zz"} {
