@@ -18,12 +18,6 @@ import (
 	"extauthz/internal/testbed"
 )
 
-const (
-	plainEnvoy  = "envoy/envoy.yaml"
-	bodiesEnvoy = "envoy/bodies.yaml"
-	asJSON      = "Content-Type: application/json"
-)
-
 func TestPerUser(t *testing.T) {
 	s := startStack(t, example("per-user"), plainEnvoy, func(w http.ResponseWriter, _ *http.Request) {
 		w.Header().Set("X-RateLimit-Limit", "the application's own")

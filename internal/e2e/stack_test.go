@@ -18,6 +18,12 @@ import (
 	"extauthz/internal/testbed"
 )
 
+const (
+	plainEnvoy  = "envoy/envoy.yaml"
+	bodiesEnvoy = "envoy/bodies.yaml"
+	asJSON      = "Content-Type: application/json"
+)
+
 // A stack is Envoy, extauthz and Redis in front of an application. Its own client is 127.0.0.2.
 type stack struct {
 	*testbed.Client

@@ -1,7 +1,10 @@
 package rules_test
 
 import (
+	"errors"
 	"fmt"
+	"os"
+	"path/filepath"
 	"strings"
 	"testing"
 
@@ -15,6 +18,40 @@ func parse(t testing.TB, yaml string) *rules.Set {
 		t.Fatalf("%v\nin:\n%.2000s", err, yaml)
 	}
 	return set
+}
+
+// readFiles returns the files that a pattern matches, from the repository's root. There must be some.
+func readFiles(t testing.TB, pattern string) (files []rules.File) {
+	t.Helper()
+	names, err := filepath.Glob("../../" + pattern)
+	if err != nil || len(names) == 0 {
+		t.Fatalf("no file matches %s: %v", pattern, err)
+	}
+	for _, name := range names {
+		data, err := os.ReadFile(name)
+		if err != nil {
+			t.Fatal(err)
+		}
+		files = append(files, rules.File{Name: name, Data: data})
+	}
+	return files
+}
+
+func parseTexts(texts ...string) (*rules.Set, error) {
+	var files []rules.File
+	for i, text := range texts {
+		files = append(files, rules.File{Name: fmt.Sprintf("dir/%c.yaml", 'a'+i), Data: []byte(text)})
+	}
+	return rules.Parse(files...)
+}
+
+func wantError(t *testing.T, want string, texts ...string) {
+	t.Helper()
+	set, err := parseTexts(texts...)
+	var list rules.Errors
+	if set != nil || !errors.As(err, &list) || !strings.Contains(err.Error(), want) {
+		t.Errorf("%.200q: error %.500v, want one with %q", texts, err, want)
+	}
 }
 
 // oneRule returns a file whose one rule, "r", has the given fields in flow style, and a limit unless they have one.

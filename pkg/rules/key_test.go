@@ -201,10 +201,7 @@ func TestRepeatsThatStartWithASpace(t *testing.T) {
 		{"exact(header.x-key)", "x-key", true, []string{"a, b"}},
 		{"header.user-agent", "user-agent", true, []string{"a, b"}},
 	} {
-		set, err := rules.Parse(rules.File{Name: "rules.yaml", Data: []byte("rules: [{name: r, limit: 1/s, key: " + c.key + "}]")})
-		if err != nil {
-			t.Fatal(err)
-		}
+		set := parse(t, "rules: [{name: r, limit: 1/s, key: "+c.key+"}]")
 		var m rules.Match
 		set.Match(&rules.Request{Path: "/", Headers: []rules.Header{{Name: c.name, Value: "a, b"}}, PaddedRepeats: c.padded}, &m)
 		var got []string

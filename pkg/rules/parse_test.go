@@ -1,7 +1,6 @@
 package rules_test
 
 import (
-	"errors"
 	"flag"
 	"fmt"
 	"os"
@@ -18,23 +17,6 @@ import (
 )
 
 var update = flag.Bool("update", false, "rewrite the expected errors in testdata/bad-rules")
-
-// readFiles returns the files that a pattern matches, from the repository's root. There must be some.
-func readFiles(t testing.TB, pattern string) (files []rules.File) {
-	t.Helper()
-	names, err := filepath.Glob("../../" + pattern)
-	if err != nil || len(names) == 0 {
-		t.Fatalf("no file matches %s: %v", pattern, err)
-	}
-	for _, name := range names {
-		data, err := os.ReadFile(name)
-		if err != nil {
-			t.Fatal(err)
-		}
-		files = append(files, rules.File{Name: name, Data: data})
-	}
-	return files
-}
 
 // TestBadRules compares each file's errors with the .txt file beside it.
 func TestBadRules(t *testing.T) {
@@ -55,23 +37,6 @@ func TestBadRules(t *testing.T) {
 		if diff := cmp.Diff(string(want), err.Error()+"\n"); diff != "" || readErr != nil {
 			t.Errorf("%s (%v), -want +got:\n%s", f.Name, readErr, diff)
 		}
-	}
-}
-
-func parseTexts(texts ...string) (*rules.Set, error) {
-	var files []rules.File
-	for i, text := range texts {
-		files = append(files, rules.File{Name: fmt.Sprintf("dir/%c.yaml", 'a'+i), Data: []byte(text)})
-	}
-	return rules.Parse(files...)
-}
-
-func wantError(t *testing.T, want string, texts ...string) {
-	t.Helper()
-	set, err := parseTexts(texts...)
-	var list rules.Errors
-	if set != nil || !errors.As(err, &list) || !strings.Contains(err.Error(), want) {
-		t.Errorf("%.200q: error %.500v, want one with %q", texts, err, want)
 	}
 }
 

@@ -7,15 +7,12 @@ import (
 )
 
 func TestOnlyKeepsSettingsAndChosenRules(t *testing.T) {
-	whole, err := rules.Parse(rules.File{Name: "rules.yaml", Data: []byte(`
+	whole := parse(t, `
 client_ip: {header: x-real-ip}
 rules:
   - {name: dropped, limit: 1/s}
   - {name: Kept, match: {path: /a}, key: ip, limit: 1/s}
-`)})
-	if err != nil {
-		t.Fatal(err)
-	}
+`)
 	part := whole.Only(func(r *rules.Rule) bool { return r.Name == "Kept" })
 	request := &rules.Request{Method: "GET", Path: "/a", Headers: []rules.Header{{Name: "x-real-ip", Value: "192.0.2.7"}}}
 	var m rules.Match
