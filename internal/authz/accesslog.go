@@ -29,12 +29,12 @@ func (s *Server) handleLogs(_ any, stream grpc.ServerStream) error {
 		}
 	case <-s.stopping:
 	}
-	return stream.SendMsg(message{})
+	return stream.SendMsg(newReply(nil))
 }
 
 func (s *Server) readLogs(stream grpc.ServerStream) error {
 	for {
-		var m message // a new one each time, since corrections outlive the loop
+		var m received // never freed for reuse, since corrections outlive the loop
 		if err := stream.RecvMsg(&m); err != nil {
 			return err
 		}

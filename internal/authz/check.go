@@ -19,7 +19,7 @@ const maxPooledMessage = 128 << 10
 
 // A call is the memory for one Check, kept for the next.
 type call struct {
-	message message
+	message received
 	request *request
 	answer  engine.Answer
 }
@@ -27,15 +27,16 @@ type call struct {
 var calls = sync.Pool{New: func() any { return &call{request: newRequest()} }}
 
 // handleCheck answers whatever it is sent. An RPC error would let the request through an Envoy that fails open.
-func (s *Server) handleCheck(_ any, ctx context.Context, receive func(any) error, _ grpc.UnaryServerInterceptor) (reply any, err error) {
+func (s *Server) handleCheck(_ any, ctx context.Context, receive func(any) error, _ grpc.UnaryServerInterceptor) (response any, err error) {
 	c := calls.Get().(*call)
 	if err := receive(&c.message); err != nil {
 		return nil, err
 	}
 	defer func() {
 		if cause := recover(); cause != nil {
-			reply, err = s.internalError(fmt.Errorf("panic: %v\n%s", cause, debug.Stack())), nil
-		} else if cap(c.message) <= maxPooledMessage {
+			response, err = s.internalError(fmt.Errorf("panic: %v\n%s", cause, debug.Stack())), nil
+		} else if c.message.Len() <= maxPooledMessage {
+			c.message.Free()
 			calls.Put(c)
 		}
 	}()
@@ -50,10 +51,10 @@ func (s *Server) handleCheck(_ any, ctx context.Context, receive func(any) error
 		return s.internalError(err), nil
 	}
 	s.OnCheck(ctx, &c.request.Request, &c.answer, start)
-	return encode(&c.answer), nil
+	return replyFor(&c.answer), nil
 }
 
-func (s *Server) internalError(err error) message {
+func (s *Server) internalError(err error) *reply {
 	s.Log.Error("a check failed, and was answered with 500", "error", err)
-	return encode(&engine.Answer{Status: http.StatusInternalServerError})
+	return replyFor(&engine.Answer{Status: http.StatusInternalServerError})
 }

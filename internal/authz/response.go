@@ -1,6 +1,8 @@
 package authz
 
 import (
+	"net/http"
+
 	core "github.com/envoyproxy/go-control-plane/envoy/config/core/v3"
 	"google.golang.org/grpc/codes"
 
@@ -15,8 +17,18 @@ const ticketField = "ratelimit_ticket"
 // overwrite makes a header replace any of its name that the application sets.
 const overwrite = uint64(core.HeaderValueOption_OVERWRITE_IF_EXISTS_OR_ADD)
 
+// unlimited is the reply to every request that no rule has a say in.
+var unlimited = newReply(encode(&engine.Answer{Status: http.StatusOK}))
+
+func replyFor(a *engine.Answer) *reply {
+	if a.Allowed() && len(a.Results) == 0 {
+		return unlimited
+	}
+	return newReply(encode(a))
+}
+
 // encode writes a CheckResponse.
-func encode(a *engine.Answer) message {
+func encode(a *engine.Answer) []byte {
 	var room [4]rules.Header
 	metadata := dynamicMetadata(a, room[:0])
 	metadataSize, headersSize := 0, 0

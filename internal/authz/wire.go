@@ -23,9 +23,15 @@ func fields(msg string) iter.Seq2[protowire.Number, string] {
 
 // nextField returns the number 0 for damage.
 func nextField(msg string) (number protowire.Number, value, rest string) {
-	// Nearly every field is a short string with a small number.
-	if len(msg) >= 2 && msg[0]&0x87 == byte(protowire.BytesType) && msg[1] < 0x80 && 2+int(msg[1]) <= len(msg) {
-		return protowire.Number(msg[0] >> 3), msg[2 : 2+int(msg[1])], msg[2+int(msg[1]):]
+	// Nearly every field has a small number and a length of one or two bytes.
+	if len(msg) >= 3 && msg[0]&0x87 == byte(protowire.BytesType) {
+		start, size := 2, int(msg[1])
+		if size >= 0x80 {
+			start, size = 3, size&0x7f|int(msg[2])<<7
+		}
+		if end := start + size; size < 1<<14 && end <= len(msg) {
+			return protowire.Number(msg[0] >> 3), msg[start:end], msg[end:]
+		}
 	}
 	b := bytesOf(msg)
 	number, kind, start := protowire.ConsumeTag(b)
