@@ -6,11 +6,6 @@ import (
 	"extauthz/pkg/limit"
 )
 
-type entry struct {
-	value   string
-	expires int64
-}
-
 // A shelf is one group's entries, with a heap that finds the soonest to expire. Each entry has a
 // slot there, whose time is brought up to date only when it reaches the top. An entry that is
 // emptied leaves its slot behind until then.
@@ -23,16 +18,15 @@ type shelf struct {
 }
 
 // set returns how much the shelf grew.
-func (s *shelf) set(id limit.ID, e entry) int {
-	old, found := s.entries.get(id)
-	if e.value == "" {
+func (s *shelf) set(id limit.ID, value string, expires int64) int {
+	if value == "" {
 		return -s.remove(id)
 	}
-	s.entries.put(id, e)
-	grown := len(e.value) - len(old.value)
-	if !found {
+	replaced := s.entries.put(id, value, expires)
+	grown := len(value) - replaced
+	if replaced == 0 {
 		grown += overhead
-		s.queue = append(s.queue, slot{e.expires, id})
+		s.queue = append(s.queue, slot{expires, id})
 		heap.Fix(&s.queue, len(s.queue)-1)
 		s.peak = max(s.peak, len(s.queue))
 	}
@@ -53,11 +47,11 @@ func (s *shelf) expired(now int64) bool {
 // refreshTop reports whether the top slot was out of date.
 func (s *shelf) refreshTop() bool {
 	top := &s.queue[0]
-	e, _ := s.entries.get(top.id)
-	if e.expires <= top.expires {
+	_, expires := s.entries.get(top.id)
+	if expires <= top.expires {
 		return false
 	}
-	top.expires = e.expires
+	top.expires = expires
 	heap.Fix(&s.queue, 0)
 	return true
 }
@@ -74,13 +68,12 @@ func (s *shelf) dropSoonest() int {
 
 // remove returns how much the shelf shrank.
 func (s *shelf) remove(id limit.ID) int {
-	e, found := s.entries.get(id)
-	if !found {
+	size := s.entries.delete(id)
+	if size == 0 {
 		return 0
 	}
-	s.entries.delete(id)
-	s.size -= overhead + len(e.value)
-	return overhead + len(e.value)
+	s.size -= overhead + size
+	return overhead + size
 }
 
 // compact gives memory back once half of it is idle.
@@ -88,11 +81,11 @@ func (s *shelf) compact() {
 	if s.peak < 2*s.entries.count+1024 {
 		return
 	}
-	old := s.entries
-	s.entries, s.queue, s.peak = table{}, make(queue, 0, old.count), old.count
-	for _, part := range old.parts {
+	s.queue, s.peak = make(queue, 0, s.entries.count), s.entries.count
+	for i := range s.entries.parts {
+		part := &s.entries.parts[i]
+		part.renew(0)
 		for id, e := range part.entries {
-			s.entries.put(id, e)
 			s.queue = append(s.queue, slot{e.expires, id})
 		}
 	}

@@ -41,8 +41,8 @@ func (s *Store) Get(now int64, group Group, id limit.ID) (string, bool) {
 	if shelf == nil {
 		return "", false
 	}
-	e, found := shelf.entries.get(id)
-	return e.value, found && e.expires > now
+	value, expires := shelf.entries.get(id)
+	return string(value), expires > now
 }
 
 // Set stores a value until it expires. An empty value is no value.
@@ -53,7 +53,7 @@ func (s *Store) Set(group Group, id limit.ID, value string, expires int64) {
 		to = &shelf{}
 		s.shelves[group] = to
 	}
-	s.size += to.set(id, entry{value, expires})
+	s.size += to.set(id, value, expires)
 }
 
 // Tidy frees what has expired, about once a second, and brings the store back within its budget.

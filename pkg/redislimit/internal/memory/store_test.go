@@ -98,7 +98,7 @@ func TestMemoryStaysFlatWhileKeysTurnOver(t *testing.T) {
 	}
 	before, entries := heap(), &table{}
 	for n := range 100 * held {
-		if entries.put(id(n), entry{}); n >= held {
+		if entries.put(id(n), "x", 1); n >= held {
 			entries.delete(id(n - held))
 		}
 	}
