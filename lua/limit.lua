@@ -24,7 +24,7 @@
 -- STORED FORMAT 1
 --
 -- Every value is a string with a TTL. Packed numbers are unsigned and big-endian; their widths
--- in bytes are in brackets. A value that fits no line here, or is empty, counts as absent.
+-- in bytes are in brackets. A value of no such shape, or an empty one, counts as absent.
 --
 --   sliding, one hit   its time, in decimal
 --   sliding            W[1] total[6] oldest time[6] newest time[6] newest count[6], then up to 128
@@ -152,6 +152,7 @@ local function sliding()
     return close(total + cost, times[1], times[last], counts[last], table.concat(parts), width)
   end
 
+  -- Only amend gives `at`, to date a hit earlier than now.
   local function charge(value, n, window, _, cost, mode, at)
     local total, oldest, time, count, older, width = 0, 0, 0, 0, '', 1
     if value then total, oldest, time, count, older, width = open(value, window) end
@@ -161,7 +162,7 @@ local function sliding()
       for place = 1, #older, 2 * width + 1 do
         local at, spent = entry(older, place, width, time)
         excess = excess - spent
-        if excess <= 0 then last = at break end
+        if excess <= 0 then last = math.max(at, oldest) break end
       end
       return last + window - now, n - total, oldest + window - now
     elseif not mode or total + cost > MOST then
@@ -191,7 +192,8 @@ local function sliding()
   local function amend(value, n, window, _, change, at)
     local total, _, time, count, older, width = open(value or '', window)
     if at + window <= math.max(now, time) or at > time and change < 0 then return end
-    if at > time then return select(4, charge(value, n, window, false, change, 'force', at)) end
+    -- If the clock has stepped back, a hit dated after now could be over a window from the oldest entry.
+    if at > time then return select(4, charge(value, n, window, false, change, 'force', math.min(at, now))) end
     local size, place, found, held = 2 * width + 1, #older + 1, time, count
     while place > 1 do
       local earlier, spent = entry(older, place - size, width, time)
@@ -220,16 +222,18 @@ end
 
 -- A fixed window starts at its first hit. A calendar's windows line up with a given start.
 local function fixed()
+  local TAG, FORMAT = 70, '>BI6I6'
+
   local function open(value)
     if value and #value == 13 then
-      local tag, ends, used = struct.unpack('>BI6I6', value)
-      if tag == 70 and ends > now and ends < now + HORIZON and used > 0 then return ends, used end
+      local tag, ends, used = struct.unpack(FORMAT, value)
+      if tag == TAG and ends > now and ends < now + HORIZON and used > 0 then return ends, used end
     end
     return now, 0
   end
 
   local function close(ends, used)
-    return struct.pack('>BI6I6', 70, ends, used), ends - now
+    return struct.pack(FORMAT, TAG, ends, used), ends - now
   end
 
   local function charge(value, n, window, start, cost, mode)
@@ -348,7 +352,8 @@ end
 -- The operations ---------------------------------------------------------------------------------
 --
 -- Each takes its plan and the place of its first operand in `jobs`, and returns the next job's
--- place. `values` has each key's value, or false. To change a key is to set that and its `ttls`.
+-- place. One that replies also takes, and returns, the length of `reply` so far. `values` has each
+-- key's value, or false. To change a key is to set that and its entry in `ttls`.
 
 -- spend is take for the usual request, which has one limit and nothing else. Its plan is "spend",
 -- a cost from 1 to what the limit can ever admit, and the limit. It goes on through the following
@@ -384,7 +389,7 @@ end
 --                            reset, and if `receipts` at, mark (0, 0 if not taken).
 --
 -- Limits are charged as they come. If a later one denies, that is undone, and the request is gone
--- through again, knowing which groups are `refused`. The reply so far ends at `replied`.
+-- through again, knowing which groups are `refused`.
 local function take(plan, jobs, first, values, ttls, undo, reply, replied, refused)
   local NEVER = 1e15  -- the wait where waiting cannot help
   local p, fields, j, r, u, again = 3, #plan, first, replied, 0, false
@@ -481,9 +486,9 @@ local function settle(plan, jobs, j, values, ttls)
   return receipts
 end
 
--- ban bans by hand. Its plan is "ban", a duration from now, and whether a longer ban is to stay.
+-- ban_by_hand's plan is "ban", a duration from now, and whether a longer ban is to stay.
 -- Operand: the ban's key. No reply.
-local function ban(plan, jobs, j, values, ttls)
+local function ban_by_hand(plan, jobs, j, values, ttls)
   local k, duration, extend = jobs[j], plan[2], plan[3]
   local ends = math.max(now + duration, extend and stored_time(values[k] or '') or 0)
   values[k], ttls[k] = string.format('+%d', ends), ends - now
@@ -497,6 +502,8 @@ local function clear(plan, jobs, j, values, ttls)
 end
 
 -- The batch --------------------------------------------------------------------------------------
+--
+-- In-process, all above that heading runs once, and only what follows runs for each batch.
 
 local call, keys, arguments, grace = redis.call, KEYS, ARGV, 0
 if arguments[1] == 'now' then
@@ -526,7 +533,7 @@ while j < last do
   elseif operation == 'take' then
     j, replied = take(plan, jobs, j + 1, values, ttls, undo, reply, replied)
   else
-    j = (operation == 'settle' and settle or operation == 'ban' and ban or clear)(plan, jobs, j + 1, values, ttls)
+    j = (operation == 'settle' and settle or operation == 'ban' and ban_by_hand or clear)(plan, jobs, j + 1, values, ttls)
   end
 end
 for r = replied + 1, 3 do reply[r] = nil end

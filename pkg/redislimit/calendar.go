@@ -8,7 +8,7 @@ import (
 
 // nearestPeriod returns the start nearest to now of a calendar period, and that period's length.
 // The script has no time zones. It counts lengths from that start, which finds the right end by
-// Redis's clock even if ours is half a period out.
+// Redis's clock even if ours is a third of a period out.
 func nearestPeriod(l *limit.Limit, now time.Time) (start time.Time, length time.Duration) {
 	start, end, next := calendarBounds(l, now)
 	// A period that a zone skips has no length to count in.

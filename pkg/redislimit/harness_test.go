@@ -67,8 +67,8 @@ func withTestDefaults(o Options) Options {
 func (r *rig) peer() *rig {
 	r.t.Helper()
 	l, err := New(r.options)
-	check(r.t, err)
-	r.t.Cleanup(func() { check(r.t, l.Close()) })
+	testbed.Must(r.t, err)
+	r.t.Cleanup(func() { testbed.Must(r.t, l.Close()) })
 	return &rig{l, r.t, r.options, r.elapsed}
 }
 
@@ -134,7 +134,7 @@ func (r *rig) denies(wait time.Duration, charges ...limit.Charge) {
 func (r *rig) hasLeft(want int64, c limit.Charge) {
 	r.t.Helper()
 	o, err := r.Usage(c)
-	check(r.t, err)
+	testbed.Must(r.t, err)
 	if got := o.Quotas[0].Remaining; got != want {
 		r.t.Fatalf("%s has %d left, want %d", c.Policy.Name, got, want)
 	}
@@ -153,13 +153,6 @@ func together(n int, f func(i int) bool) int {
 	}
 	group.Wait()
 	return int(count.Load())
-}
-
-func check(t testing.TB, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
 }
 
 func idOf(caller any) limit.ID {
@@ -188,7 +181,7 @@ func costing(cost int64, c limit.Charge) limit.Charge {
 // stored returns the keys under the rig's prefix on the shared Redis.
 func (r *rig) stored() []string {
 	keys, err := sharedRedis.Client.Keys(background, r.options.Prefix+"1:[^/]*").Result()
-	check(r.t, err)
+	testbed.Must(r.t, err)
 	return keys
 }
 

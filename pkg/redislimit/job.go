@@ -5,7 +5,7 @@ import (
 	"time"
 )
 
-// A job is one operation of the script, as its opening comment describes.
+// A job is one operation of the script, as its comments describe.
 type job struct {
 	plan    []byte
 	keys    []key   // the first operands; on a cluster they share an id

@@ -45,7 +45,7 @@ func (r *rig) shared(c limit.Charge) bool { return !r.take(c).Outcomes[0].Fallba
 
 func TestEachOutageIsNamedAndHealsUnaided(t *testing.T) {
 	do := func(arguments ...any) func(*testing.T, *testbed.Redis) {
-		return func(t *testing.T, s *testbed.Redis) { check(t, s.Client.Do(background, arguments...).Err()) }
+		return func(t *testing.T, s *testbed.Redis) { testbed.Must(t, s.Client.Do(background, arguments...).Err()) }
 	}
 	for name, outage := range map[string]struct {
 		begin, end func(*testing.T, *testbed.Redis)
@@ -89,9 +89,9 @@ func TestLoading(t *testing.T) {
 	c := charge("api", "alice", per(2, time.Hour))
 	r.admits(2, 2, c)
 	for i := range 15 {
-		check(t, server.Client.Set(background, idOf(i).String(), strings.Repeat("x", 2<<20), 0).Err())
+		testbed.Must(t, server.Client.Set(background, idOf(i).String(), strings.Repeat("x", 2<<20), 0).Err())
 	}
-	check(t, server.Client.Save(background).Err())
+	testbed.Must(t, server.Client.Save(background).Err())
 	var sawLoading atomic.Bool
 	restarted := make(chan struct{})
 	go together(1, func(int) bool {
@@ -200,7 +200,7 @@ func TestScriptCacheLost(t *testing.T) {
 	r := onRealClock(t, Options{URL: server.URL()})
 	c := charge("api", "alice", per(5, time.Hour))
 	for range 2 {
-		check(t, server.Client.ScriptFlush(background).Err())
+		testbed.Must(t, server.Client.ScriptFlush(background).Err())
 		if !r.shared(c) {
 			t.Fatal("decided without Redis")
 		}
@@ -241,7 +241,7 @@ func TestSeenBansOutlastRedis(t *testing.T) {
 	banned, pardoned := under(login, "alice", per(1, time.Minute)), under(login, "bob", per(1, time.Minute))
 	r.admits(1, 2, banned)
 	r.admits(1, 2, pardoned)
-	check(t, r.peer().Unban(pardoned.Policy, pardoned.ID))
+	testbed.Must(t, r.peer().Unban(pardoned.Policy, pardoned.ID))
 	r.wait(time.Minute)
 	r.admits(1, 1, pardoned)
 

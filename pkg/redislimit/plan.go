@@ -27,7 +27,7 @@ func (t *taking) job(picks []int) *job {
 	if c := &t.charges[picks[0]]; len(picks) == 1 && t.plain(c) {
 		j := t.jobs.start("spend")
 		j.number(c.Cost)
-		j.limit(c, &c.Limits[0], t.now, t.spare)
+		j.addLimit(c, &c.Limits[0], t.now, t.spare)
 		j.replies = 3
 		return j
 	}
@@ -76,7 +76,7 @@ func (t *taking) addCharge(j *job, c *limit.Charge, rule int64) {
 		j.number(0)
 	}
 	j.flag(t.wantsReceipt(c))
-	j.limits(c, t.now, maxHold)
+	j.addLimits(c, t.now, maxHold)
 	j.replies += 3 * len(c.Limits)
 	if t.wantsReceipt(c) {
 		j.replies += 2 * len(c.Limits)
@@ -115,20 +115,21 @@ func (t *taking) read(picks []int, reply []int64, origin uint64) {
 func (j *job) number(n int64) { j.plan = strconv.AppendInt(append(j.plan, ','), n, 10) }
 func (j *job) flag(on bool)   { j.plan = strconv.AppendBool(append(j.plan, ','), on) }
 
-// limits adds a charge's limits to the plan, and their keys to the operands.
-func (j *job) limits(c *limit.Charge, now time.Time, maxHold time.Duration) {
+// addLimits adds a charge's limits to the plan, and their keys to the operands.
+func (j *job) addLimits(c *limit.Charge, now time.Time, maxHold time.Duration) {
 	j.flag(confirms(c.Policy))
 	j.number(int64(len(c.Limits)))
 	for i := range c.Limits {
 		l := &c.Limits[i]
-		j.limit(c, l, now, maxHold)
+		j.addLimit(c, l, now, maxHold)
 		if confirms(c.Policy) {
 			j.keys = append(j.keys, confirmedKey(c.Policy.Name, c.ID, l))
 		}
 	}
 }
 
-func (j *job) limit(c *limit.Charge, l *limit.Limit, now time.Time, maxHold time.Duration) {
+// addLimit adds a limit's four fields to the plan, and its key to the operands.
+func (j *job) addLimit(c *limit.Charge, l *limit.Limit, now time.Time, maxHold time.Duration) {
 	j.keys = append(j.keys, counterKey(c.Policy.Name, c.ID, l))
 	algorithm, window, start := l.Algorithm, l.Window, time.Time{}
 	if algorithm == limit.Calendar {

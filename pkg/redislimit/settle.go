@@ -60,7 +60,7 @@ func (l *Limiter) settle(r *receipt, final int64, once bool, deadline time.Time)
 	}
 	j.number(c.Cost)
 	j.number(final)
-	j.limits(c, l.now(), 0)
+	j.addLimits(c, l.now(), 0)
 	j.numbers = append(j.numbers, r.marks...)
 
 	var err error

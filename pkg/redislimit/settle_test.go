@@ -5,6 +5,7 @@ import (
 	"testing"
 	"time"
 
+	"extauthz/internal/testbed"
 	"extauthz/pkg/limit"
 )
 
@@ -36,13 +37,13 @@ func TestSettleDownUpAndOnce(t *testing.T) {
 			if d := r.take(c); d.Allowed || d.Outcomes[0].Receipt != nil {
 				t.Fatalf("%v: got %+v, want a denial with no receipt", a, d)
 			}
-			check(t, replica.Settle(first, 100))
-			check(t, r.Settle(first, 100))
+			testbed.Must(t, replica.Settle(first, 100))
+			testbed.Must(t, r.Settle(first, 100))
 			r.hasLeft(500, c)
 			third := r.receipt(c) // the denial was not remembered
-			check(t, r.Settle(third, Keep))
-			check(t, r.Settle(second, 2000))
-			check(t, replica.Settle(second, 2000))
+			testbed.Must(t, r.Settle(third, Keep))
+			testbed.Must(t, r.Settle(second, 2000))
+			testbed.Must(t, replica.Settle(second, 2000))
 			r.hasLeft(-1500, c)
 
 			wait := r.take(c).RetryAfter
@@ -61,11 +62,11 @@ func TestLateReportsGiveNothingToALaterWindow(t *testing.T) {
 			old := r.receipt(c)
 			r.wait(time.Minute)
 			late := r.receipt(c)
-			check(t, r.Settle(old, 0))
+			testbed.Must(t, r.Settle(old, 0))
 			r.hasLeft(0, c)
 
 			r.wait(5 * time.Minute)
-			check(t, r.Settle(late, 14))
+			testbed.Must(t, r.Settle(late, 14))
 			r.hasLeft(6, c)
 		}
 	})
@@ -77,7 +78,7 @@ func TestBucketGivesBackOnlyWhatItHasNotRefilled(t *testing.T) {
 		first := r.receipt(costing(100, c))
 		r.wait(60 * time.Second)
 		r.receipt(costing(60, c))
-		check(t, r.Settle(first, 0))
+		testbed.Must(t, r.Settle(first, 0))
 		r.hasLeft(40, c)
 
 		// The refill went to the earlier charge, so all of the later one is still owed.
@@ -85,7 +86,7 @@ func TestBucketGivesBackOnlyWhatItHasNotRefilled(t *testing.T) {
 		r.receipt(costing(80, c))
 		second := r.receipt(costing(20, c))
 		r.wait(30 * time.Second)
-		check(t, r.Settle(second, 0))
+		testbed.Must(t, r.Settle(second, 0))
 		r.hasLeft(50, c)
 	})
 }
@@ -111,7 +112,7 @@ func TestSettlingFollowsTheModels(t *testing.T) {
 					n := random.IntN(len(open))
 					i, final := open[n], pick(random, 0, cost)
 					open[n], open = open[len(open)-1], open[:len(open)-1]
-					check(t, r.Settle(receipts[i], final))
+					testbed.Must(t, r.Settle(receipts[i], final))
 					if excess := final - m.hits[i].cost; excess > 0 {
 						m.hits, receipts = append(m.hits, hit{now, excess}), append(receipts, nil)
 					} else {
@@ -119,7 +120,7 @@ func TestSettlingFollowsTheModels(t *testing.T) {
 					}
 				}
 				o, err := r.Usage(c)
-				check(t, err)
+				testbed.Must(t, err)
 				left := o.Quotas[0].Remaining
 				if left > 0 && !m.fits(now, left) || m.Algorithm == limit.Sliding && left != m.N-m.used(now) {
 					t.Fatalf("seed %d, %v: %d left, which the model does not have", seed, m.Algorithm, left)
@@ -143,7 +144,7 @@ func TestOnlyConfirmedOutcomesBan(t *testing.T) {
 				}
 			}
 			for _, success := range open() {
-				check(t, r.Settle(success, 0))
+				testbed.Must(t, r.Settle(success, 0))
 			}
 
 			// Failures that are reported late still belong to the window in which they happened.
@@ -151,16 +152,16 @@ func TestOnlyConfirmedOutcomesBan(t *testing.T) {
 			unbanned()
 			r.wait(time.Hour)
 			for _, failure := range slow {
-				check(t, r.Settle(failure, Keep))
+				testbed.Must(t, r.Settle(failure, Keep))
 			}
 			pending := open()
 			for _, i := range []int{2, 0, 0, 1} {
 				unbanned()
-				check(t, r.Settle(pending[i], Keep))
+				testbed.Must(t, r.Settle(pending[i], Keep))
 			}
 			r.denies(limit.Day, c)
 
-			check(t, r.Reset(c))
+			testbed.Must(t, r.Reset(c))
 			open()
 			unbanned()
 		}
@@ -176,13 +177,27 @@ func TestConfirmationsOutOfOrderKeepTheirTimes(t *testing.T) {
 			r.wait(10 * time.Second)
 		}
 		for _, i := range []int{2, 0, 1} {
-			check(t, r.Settle(receipts[i], Keep))
+			testbed.Must(t, r.Settle(receipts[i], Keep))
 		}
 		r.wait(30 * time.Second)
 		fourth := r.receipt(c)
 		r.denies(10*time.Second, c)
-		check(t, r.Settle(fourth, Keep))
+		testbed.Must(t, r.Settle(fourth, Keep))
 		r.denies(time.Hour, c)
+	})
+}
+
+func TestAReportFromAheadOfTheClockRevivesNoOldOutcome(t *testing.T) {
+	everywhere(t, func(t *testing.T, r *rig) {
+		c := under(limit.Policy{Name: "login", Provisional: true, Ban: time.Hour}, "alice", per(2, time.Minute))
+		testbed.Must(t, r.Settle(r.receipt(c), Keep))
+		r.wait(66 * time.Second)
+		second := r.receipt(c)
+		r.wait(-7 * time.Second)
+		testbed.Must(t, r.Settle(second, Keep))
+		r.wait(8 * time.Second)
+		r.admits(1, 1, c)
+		r.denies(59*time.Second, c)
 	})
 }
 

@@ -22,8 +22,8 @@ func TestFormat1StillReads(t *testing.T) {
 	for line := range strings.Lines(testbed.ReadFile(t, "testdata/format-1.txt")) {
 		if name, digits, _ := strings.Cut(strings.TrimSpace(line), " "); strings.HasPrefix(name, DefaultPrefix) {
 			value, err := hex.DecodeString(strings.ReplaceAll(digits, " ", ""))
-			check(t, err)
-			check(t, server.Client.Set(background, name, value, time.Hour).Err())
+			testbed.Must(t, err)
+			testbed.Must(t, server.Client.Set(background, name, value, time.Hour).Err())
 		}
 	}
 	r.wait(3 * time.Second)
@@ -43,7 +43,7 @@ func TestFormat1StillReads(t *testing.T) {
 		{charge("drip", "alice", counting(limit.LeakyBucket, 6, time.Minute)), 0, 7 * time.Second},
 	} {
 		o, err := r.Usage(want.Charge)
-		check(t, err)
+		testbed.Must(t, err)
 		if q := o.Quotas[0]; q.Remaining != want.remaining || q.Reset != want.reset {
 			t.Errorf("%s %v: %d remain for %v, want %d for %v", want.Policy.Name, want.Limits, q.Remaining, q.Reset, want.remaining, want.reset)
 		}
@@ -62,10 +62,10 @@ func TestFormat1StillReads(t *testing.T) {
 	// One failed login is confirmed and its ticket settled; a second is pending.
 	login := under(limit.Policy{Name: "login", Provisional: true, Ban: time.Hour}, "alice", per(2, time.Minute))
 	ticket := &receipt{nonce: 1295, charge: login, marks: []int64{epoch.UnixMilli(), 0}}
-	check(t, r.Settle(ticket.encode(), Keep))
+	testbed.Must(t, r.Settle(ticket.encode(), Keep))
 	r.denies(57*time.Second, login)
 	ticket.nonce++
-	check(t, r.Settle(ticket.encode(), Keep))
+	testbed.Must(t, r.Settle(ticket.encode(), Keep))
 	r.denies(time.Hour, login)
 }
 
@@ -82,7 +82,7 @@ func TestCountersAreSmallAndExpire(t *testing.T) {
 			charges[0].Limits[0].N, charges[0].Cost = 128, 1
 		}
 		if d := r.take(charges...); step%10 == 0 {
-			check(t, r.Settle(d.Outcomes[step/10%4].Receipt, 1))
+			testbed.Must(t, r.Settle(d.Outcomes[step/10%4].Receipt, 1))
 		}
 		r.wait(limit.Day / 500)
 	}
@@ -132,9 +132,9 @@ func TestDamagedValuesHarmNoOtherRequest(t *testing.T) {
 		name := string(counter.appendName(nil, r.options.Prefix))
 		switch n := i / 5; {
 		case n < len(foreign):
-			check(t, sharedRedis.Client.MSet(background, name, foreign[n], ban.appendName(nil, r.options.Prefix), foreign[n]).Err())
+			testbed.Must(t, sharedRedis.Client.MSet(background, name, foreign[n], ban.appendName(nil, r.options.Prefix), foreign[n]).Err())
 		case n == len(foreign):
-			check(t, sharedRedis.Client.LPush(background, name, "a list").Err())
+			testbed.Must(t, sharedRedis.Client.LPush(background, name, "a list").Err())
 		default:
 			for range 3 {
 				r.take(c)
@@ -142,7 +142,7 @@ func TestDamagedValuesHarmNoOtherRequest(t *testing.T) {
 			}
 			value := []byte(sharedRedis.Client.Get(background, name).Val())
 			value[random.IntN(len(value))] = byte(random.Uint32())
-			check(t, sharedRedis.Client.Set(background, name, value, time.Hour).Err())
+			testbed.Must(t, sharedRedis.Client.Set(background, name, value, time.Hour).Err())
 		}
 		charges = append(charges, c)
 	}
@@ -155,13 +155,28 @@ func TestDamagedValuesHarmNoOtherRequest(t *testing.T) {
 	}
 }
 
+func TestAFullLogWithADamagedEntryStillDenies(t *testing.T) {
+	r := newRig(t, Options{URL: sharedRedis.URL()})
+	c := charge("api", "alice", per(2, time.Hour))
+	for range 2 {
+		r.admits(1, 1, c)
+		r.wait(time.Second)
+	}
+	// The top byte of the older entry's time goes down by 128, which is over two hours.
+	name := r.stored()[0]
+	value := []byte(sharedRedis.Client.Get(background, name).Val())
+	value[25] ^= 128
+	testbed.Must(t, sharedRedis.Client.Set(background, name, value, time.Hour).Err())
+	r.denies(time.Hour-2*time.Second, c)
+}
+
 func TestTheScriptsOwnExampleRuns(t *testing.T) {
 	server := testbed.StartRedis(t)
 	example := regexp.MustCompile(`redis-cli (--eval .*)`).FindStringSubmatch(lua.Script)[1]
 	command := exec.Command("sh", "-c", "redis-cli -u "+server.URL()+" "+example)
 	command.Dir = testbed.Root()
 	out, err := command.CombinedOutput()
-	check(t, err)
+	testbed.Must(t, err)
 	if want := []string{"0", "0", "60000", "60000", "0", "60000"}; !slices.Equal(strings.Fields(string(out)), want) {
 		t.Fatalf("got %q, want %v", out, want)
 	}

@@ -150,7 +150,7 @@ func TestRememberedDenials(t *testing.T) {
 	r.admits(1, 1, charge("api", "alice", per(100, time.Minute)))
 
 	r.admits(0, 1, c)
-	check(t, r.peer().Reset(c))
+	testbed.Must(t, r.peer().Reset(c))
 	r.wait(time.Second)
 	r.admits(1, 2, c)
 
@@ -293,14 +293,14 @@ func TestOperatorActions(t *testing.T) {
 		r.admits(1, 1, c)
 		r.hasLeft(1, c)
 		r.hasLeft(1, c)
-		check(t, r.Ban(c.Policy, c.ID, 10*time.Minute))
+		testbed.Must(t, r.Ban(c.Policy, c.ID, 10*time.Minute))
 		r.denies(10*time.Minute, c)
-		check(t, r.Unban(c.Policy, c.ID))
+		testbed.Must(t, r.Unban(c.Policy, c.ID))
 		r.admits(1, 2, c)
-		check(t, r.Reset(c))
+		testbed.Must(t, r.Reset(c))
 		r.admits(2, 3, c)
 
-		check(t, r.Light("seen", time.Minute))
+		testbed.Must(t, r.Light("seen", time.Minute))
 		lit := r.Lit("seen")
 		if r.wait(time.Minute); !lit || r.Lit("seen") {
 			t.Error("a beacon is not lit for just as long as asked")
@@ -314,10 +314,10 @@ func TestBanByHandReachesAPeerThatWasSkippingBans(t *testing.T) {
 	peer, c := r.peer(), charge("api", "alice", per(1e6, time.Hour))
 	skipping := func() bool { return !r.handBans.possible(time.Now()) && !peer.handBans.possible(time.Now()) }
 	testbed.Eventually(t, "both to find that there are no bans", skipping)
-	check(t, r.Ban(c.Policy, c.ID, time.Hour))
+	testbed.Must(t, r.Ban(c.Policy, c.ID, time.Hour))
 	r.admits(0, 1, c)
 	peer.admits(0, 1, c)
-	check(t, r.Ban(c.Policy, idOf("bob"), time.Millisecond))
+	testbed.Must(t, r.Ban(c.Policy, idOf("bob"), time.Millisecond))
 	if o, err := r.look(limit.Charge{Policy: beaconPolicy(bansBeacon)}, r.operate); err != nil || o.Ban < time.Hour {
 		t.Errorf("the beacon has %v left, which a shorter ban cut short: %v", o.Ban, err)
 	}

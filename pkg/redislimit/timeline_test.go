@@ -6,6 +6,7 @@ import (
 	"testing"
 	"time"
 
+	"extauthz/internal/testbed"
 	"extauthz/pkg/limit"
 )
 
@@ -152,7 +153,7 @@ func TestSlidingEntriesKeepTheirCounts(t *testing.T) {
 				receipts = append(receipts, r.take(costing(cost, hit), costing(cost, reported)).Outcomes[1].Receipt)
 				r.wait(time.Second)
 			}
-			check(t, r.Settle(receipts[1], large-1))
+			testbed.Must(t, r.Settle(receipts[1], large-1))
 			r.wait(58*time.Second - time.Millisecond)
 			r.hasLeft(limit.MaxCount-large-1, hit)
 			r.hasLeft(limit.MaxCount-large, reported)
@@ -167,7 +168,7 @@ func TestCalendarBoundsFollowTheClocks(t *testing.T) {
 	// Santiago and Havana change at midnight, and Apia skipped 30 December 2011.
 	for name, year := range map[string]int{"America/Santiago": 2027, "America/Havana": 2027, "Europe/Berlin": 2040, "Asia/Kathmandu": 2028, "Pacific/Apia": 2011} {
 		zone, err := time.LoadLocation(name)
-		check(t, err)
+		testbed.Must(t, err)
 		for _, window := range []time.Duration{time.Minute, time.Hour, limit.Day, limit.Week, limit.Month} {
 			m := &model{Limit: limit.Limit{Window: window, Zone: zone}}
 			for now := time.Date(year, 1, 1, 0, 0, 0, 0, time.UTC); now.Year() == year; now = now.Add(7*time.Hour + 1234567*time.Millisecond) {

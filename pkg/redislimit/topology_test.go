@@ -32,17 +32,17 @@ func documentedACL(t *testing.T) (commands [][]any) {
 
 func TestTheDocumentedACLIsEnough(t *testing.T) {
 	acl, server := documentedACL(t), testbed.StartRedis(t, "--requirepass", "other")
-	check(t, server.Client.Do(background, acl[0]...).Err())
+	testbed.Must(t, server.Client.Do(background, acl[0]...).Err())
 	for _, node := range sharedCluster.Nodes {
-		check(t, node.Client.Do(background, acl[0]...).Err())
-		check(t, node.Client.Do(background, acl[1]...).Err())
+		testbed.Must(t, node.Client.Do(background, acl[0]...).Err())
+		testbed.Must(t, node.Client.Do(background, acl[1]...).Err())
 	}
 	for _, addr := range []string{server.Addr, sharedCluster.Nodes[0].Addr} {
 		r := onRealClock(t, Options{URL: "redis://extauthz:PASSWORD@" + addr, Prefix: DefaultPrefix})
 		c := under(limit.Policy{Name: "acl", Provisional: true, Ban: time.Hour}, r.instance, per(1, time.Hour))
-		check(t, r.Settle(r.receipt(c), Keep))
+		testbed.Must(t, r.Settle(r.receipt(c), Keep))
 		r.admits(0, 1, c)
-		check(t, r.Reset(c))
+		testbed.Must(t, r.Reset(c))
 		if !r.shared(c) || !r.Status().Up {
 			t.Errorf("%+v", r.Status())
 		}
@@ -59,8 +59,8 @@ func TestPasswordIsAskedForAgain(t *testing.T) {
 	password.Store("first-secret")
 	r.awaitUp()
 
-	check(t, server.Client.ConfigSet(background, "requirepass", "second-secret").Err())
-	check(t, server.Client.ClientKillByFilter(background, "type", "normal").Err())
+	testbed.Must(t, server.Client.ConfigSet(background, "requirepass", "second-secret").Err())
+	testbed.Must(t, server.Client.ClientKillByFilter(background, "type", "normal").Err())
 	r.awaitProblem("wrong user or password")
 	password.Store("second-secret")
 	if r.awaitUp(); strings.Contains(book.String(), "-secret") {
@@ -155,7 +155,7 @@ func (tr *traffic) checkCharges(t *testing.T, r *rig, lost int64) {
 	tr.stop()
 	for i := range tr.shared {
 		o, err := r.Usage(trafficCharge(i))
-		check(t, err)
+		testbed.Must(t, err)
 		if used, shared := 1e6-o.Quotas[0].Remaining, tr.shared[i].Load(); used < shared-lost || used > shared+min(tr.fellBack[i].Load(), 3) {
 			t.Errorf("caller %d was charged %d times for %d decisions", i, used, shared)
 		}
@@ -197,7 +197,7 @@ func TestSentinelFailoverWhileTheTrustedSentinelIsSilent(t *testing.T) {
 func TestClusterIsEvenlyLoaded(t *testing.T) {
 	r := onRealClock(t, Options{URL: sharedCluster.URL()})
 	for _, node := range sharedCluster.Nodes {
-		check(t, node.Client.ScriptFlush(background).Err())
+		testbed.Must(t, node.Client.ScriptFlush(background).Err())
 	}
 	if shared := together(900, func(i int) bool { return r.shared(charge("api", i, per(1, time.Hour))) }); shared != 900 {
 		t.Fatalf("Redis decided %d of 900", shared)
@@ -224,7 +224,7 @@ func TestAllOrNothingAcrossSlotsUnderLoad(t *testing.T) {
 
 func slotOf(t *testing.T, c *testbed.Cluster, caller int) (slot, shard int) {
 	n, err := c.Nodes[2].Client.ClusterKeySlot(background, idOf(caller).String()).Result()
-	check(t, err)
+	testbed.Must(t, err)
 	return int(n), int(n) * 3 / 16384
 }
 
@@ -293,7 +293,7 @@ func TestClusterNeverRepeatsACallThatRan(t *testing.T) {
 	request := charge("api", caller, per(5, time.Hour))
 	proxy := faults.StartProxy(t, c.Nodes[0].Addr)
 	_, port, _ := net.SplitHostPort(proxy.Addr)
-	check(t, c.Nodes[0].Client.ConfigSet(background, "cluster-announce-port", port).Err())
+	testbed.Must(t, c.Nodes[0].Client.ConfigSet(background, "cluster-announce-port", port).Err())
 	testbed.Eventually(t, "the proxy's port to be known", func() bool {
 		return strings.Contains(c.Nodes[1].Client.ClusterNodes(background).Val(), ":"+port+"@")
 	})

@@ -55,7 +55,7 @@ func New(get func(key int) (string, bool), set func(key int, value string, ttl i
 		h.state.SetGlobal(name, h.state.SetFuncs(h.state.NewTable(), functions))
 	}
 	h.state.SetField(h.state.GetGlobal("string"), "format", h.state.NewFunction(formatInteger))
-	if err := h.state.DoString(strings.Replace(lua.Script, batchHeading, "return function(KEYS, ARGV) --", 1) + "end"); err != nil {
+	if err := h.state.DoString(strings.Replace(lua.Script, batchHeading, "return function(KEYS, ARGV) --", 1) + "\nend"); err != nil {
 		panic(fmt.Sprintf("the embedded script does not load: %v", err))
 	}
 	h.main = h.state.Get(-1)
