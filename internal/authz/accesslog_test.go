@@ -9,6 +9,7 @@ import (
 	"google.golang.org/protobuf/proto"
 
 	"extauthz/internal/engine"
+	"extauthz/internal/testbed"
 	"extauthz/pkg/rules"
 )
 
@@ -25,9 +26,9 @@ func TestDecodeReport(t *testing.T) {
 		`{"response": {"responseCode": 200}}`: nil,
 	} {
 		var entry data.HTTPAccessLogEntry
-		must(t, protojson.Unmarshal([]byte(text), &entry))
+		testbed.Must(t, protojson.Unmarshal([]byte(text), &entry))
 		wire, err := proto.Marshal(&entry)
-		must(t, err)
+		testbed.Must(t, err)
 		ticket, got := decodeReport(string(wire))
 		if want == nil && ticket != "" || want != nil && (ticket != "T" || !cmp.Equal(got, *want)) {
 			t.Errorf("%s: got %q, %+v", text, ticket, got)

@@ -23,27 +23,18 @@ import (
 	"extauthz/pkg/rules"
 )
 
-func must(t testing.TB, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
-
 func newEngine(t testing.TB, text string) *engine.Engine {
-	set, err := rules.Parse(rules.File{Name: "rules.yaml", Data: []byte(text)})
-	must(t, err)
 	limiter, err := redislimit.New(redislimit.Options{})
-	must(t, err)
-	return engine.New(set, limiter, nil)
+	testbed.Must(t, err)
+	return engine.New(testbed.ParseRules(t, text), limiter, nil)
 }
 
 // captured returns a Check that Envoy sent, as it came on the wire.
 func captured(t testing.TB, name string) []byte {
 	var check auth.CheckRequest
-	must(t, protojson.Unmarshal([]byte(testbed.ReadFile(t, "testdata/checks/"+name+".json")), &check))
+	testbed.Must(t, protojson.Unmarshal([]byte(testbed.ReadFile(t, "testdata/checks/"+name+".json")), &check))
 	wire, err := proto.Marshal(&check)
-	must(t, err)
+	testbed.Must(t, err)
 	return wire
 }
 
@@ -62,8 +53,8 @@ rules:
 	f.Fuzz(func(t *testing.T, wire []byte) {
 		r, answer := newRequest(), &engine.Answer{}
 		r.decode(string(wire))
-		must(t, e.Check(context.Background(), &r.Request, answer))
-		must(t, proto.Unmarshal(encode(answer), &auth.CheckResponse{}))
+		testbed.Must(t, e.Check(context.Background(), &r.Request, answer))
+		testbed.Must(t, proto.Unmarshal(encode(answer), &auth.CheckResponse{}))
 
 		var check auth.CheckRequest
 		if (proto.UnmarshalOptions{DiscardUnknown: true, RecursionLimit: maxMetadataDepth}).Unmarshal(wire, &check) != nil {
@@ -71,7 +62,7 @@ rules:
 		}
 		// Envoy never splits or repeats a field, and nor does writing it out again.
 		wire, err := proto.Marshal(&check)
-		must(t, err)
+		testbed.Must(t, err)
 		r.decode(string(wire))
 		compareDecoded(t, r, check.GetAttributes())
 	})
@@ -102,7 +93,7 @@ func compareDecoded(t *testing.T, got *request, attributes *auth.AttributeContex
 	}
 	for namespace, fields := range attributes.GetMetadataContext().GetFilterMetadata() {
 		ours, err := structpb.NewStruct(got.Metadata(namespace))
-		if must(t, err); len(fields.GetFields()) > 0 && !cmp.Equal(ours.AsMap(), fields.AsMap()) {
+		if testbed.Must(t, err); len(fields.GetFields()) > 0 && !cmp.Equal(ours.AsMap(), fields.AsMap()) {
 			t.Errorf("metadata %q is %v, want %v", namespace, ours, fields)
 		}
 	}
@@ -131,21 +122,21 @@ func TestEncodeMatchesTheGeneratedTypes(t *testing.T) {
 		var got auth.CheckResponse
 		var err error
 		want.DynamicMetadata, err = structpb.NewStruct(metadata)
-		must(t, err)
-		must(t, proto.Unmarshal(encode(a), &got))
+		testbed.Must(t, err)
+		testbed.Must(t, proto.Unmarshal(encode(a), &got))
 		if diff := cmp.Diff(want, &got, protocmp.Transform()); diff != "" {
 			t.Errorf("(-want +got):\n%s", diff)
 		}
 	}
 
 	a := &engine.Answer{}
-	must(t, e.Check(context.Background(), &rules.Request{}, a))
+	testbed.Must(t, e.Check(context.Background(), &rules.Request{}, a))
 	compare(a, &auth.CheckResponse{
 		Status:       &status.Status{},
 		HttpResponse: &auth.CheckResponse_OkResponse{OkResponse: &auth.OkHttpResponse{ResponseHeadersToAdd: options(a)}},
 	}, map[string]any{"ratelimit_ticket": a.Ticket})
 
-	must(t, e.Check(context.Background(), &rules.Request{}, a))
+	testbed.Must(t, e.Check(context.Background(), &rules.Request{}, a))
 	compare(a, &auth.CheckResponse{
 		Status: &status.Status{Code: 8},
 		HttpResponse: &auth.CheckResponse_DeniedResponse{DeniedResponse: &auth.DeniedHttpResponse{

@@ -79,9 +79,9 @@ func TestWrongAnswersDoNotScore(t *testing.T) {
 			// No caller reaches the limit before the probe.
 			l.Keys, l.InOrder, l.InFlight, l.Calls, l.Duration = 20, true, 8, 100, time.Minute
 			result, err := l.Run()
-			must(t, err)
+			testbed.Must(t, err)
 			probed, err := w.probe(l).Run()
-			must(t, err)
+			testbed.Must(t, err)
 			err = run{w, ours}.quota(time.Time{}, time.Time{}).check(result, probed)
 			if (err == nil) != (c.want == "") || (err != nil && !strings.Contains(err.Error(), c.want)) {
 				t.Errorf("%s over %s: %v, want %q", name, protocol, err, c.want)
@@ -153,13 +153,13 @@ func TestReport(t *testing.T) {
 	}
 
 	path := filepath.Join(t.TempDir(), "chart.svg")
-	must(t, saveChart(path, rows, rs))
+	testbed.Must(t, saveChart(path, rows, rs))
 	svg, err := os.ReadFile(path)
-	must(t, err)
+	testbed.Must(t, err)
 	var chart struct {
 		Bars []string `xml:"g>text"`
 	}
-	must(t, xml.Unmarshal(svg, &chart))
+	testbed.Must(t, xml.Unmarshal(svg, &chart))
 	if got := strings.Join(chart.Bars, "; "); got != "extauthz; envoyproxy/ratelimit; 100,000 (2.5×); 40,000" {
 		t.Errorf("the chart shows %s", got)
 	}

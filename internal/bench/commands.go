@@ -76,15 +76,15 @@ func replay(t testbed.T, lines int) command {
 	const rules = "client_ip: peer\nrules:\n  - name: api\n    match:\n      path: /api/**\n    key: ip\n    limit: 5/day\n"
 	const callers = 10_000
 	log, err := os.Create(filepath.Join(t.TempDir(), "access.log"))
-	must(t, err)
+	testbed.Must(t, err)
 	out, start := bufio.NewWriter(log), time.Date(2027, 1, 1, 0, 0, 0, 0, time.UTC)
 	for i := range lines {
 		_, _ = fmt.Fprintf(out, `[%s] "GET /api/v1/orders/%d HTTP/1.1" 200 - 0 512 12 11 "198.18.%d.%d" "curl/8.5.0" `+
 			`"8d7c1f0e-5b0a-4a53-9d38-2f6f3c1b7e44" "api.example.com" "192.0.2.20:8080"`+"\n",
 			start.Add(time.Duration(i)*time.Millisecond).Format("2006-01-02T15:04:05.000Z"), i, i%callers/256, i%callers%256)
 	}
-	must(t, out.Flush())
-	must(t, log.Close())
+	testbed.Must(t, out.Flush())
+	testbed.Must(t, log.Close())
 	return command{
 		args:  []string{"replay", "--json", "--rules", testbed.WriteFile(t, "rules.yaml", rules), log.Name()},
 		want:  fmt.Sprintf(`"denied": ?%d\b`, lines-5*callers),

@@ -95,8 +95,8 @@ func startPeer(t testbed.T, binary string, w *workload) *setup {
 	redis, root := testbed.StartRedis(t), t.TempDir()
 	config, descriptors := w.peerRules()
 	folder := filepath.Join(root, "ratelimit", "config")
-	must(t, os.MkdirAll(folder, 0o700))
-	must(t, os.WriteFile(filepath.Join(folder, "bench.yaml"), []byte(config), 0o600))
+	testbed.Must(t, os.MkdirAll(folder, 0o700))
+	testbed.Must(t, os.WriteFile(filepath.Join(folder, "bench.yaml"), []byte(config), 0o600))
 
 	port := func() string { return strconv.Itoa(testbed.FreePort(t)) }
 	grpcPort := port()
@@ -117,7 +117,7 @@ func startPeer(t testbed.T, binary string, w *workload) *setup {
 
 func startNothing(t testbed.T, w *workload) *setup {
 	self, err := os.Executable()
-	must(t, err)
+	testbed.Must(t, err)
 	cmd, addr := exec.Command(self), testbed.FreeAddr(t)
 	cmd.Env = []string{nothingVariable + "=" + addr}
 	return startServer(t, cmd, addr, load.Check(w.request))
@@ -138,7 +138,7 @@ func startServer(t testbed.T, cmd *exec.Cmd, addr string, call load.Call) *setup
 // listen returns a loopback listener that lasts as long as the run.
 func listen(t testbed.T) net.Listener {
 	l, err := net.Listen("tcp", "127.0.0.1:0")
-	must(t, err)
+	testbed.Must(t, err)
 	t.Cleanup(func() { _ = l.Close() })
 	return l
 }

@@ -29,7 +29,7 @@ typed_config:
 // returns its address. It fails closed, so that a call without an answer cannot pass for an admission.
 func startEnvoy(t testbed.T, limiter server, limiterAddr string) string {
 	parse := func(text string) (doc any) {
-		must(t, yaml.Unmarshal([]byte(text), &doc))
+		testbed.Must(t, yaml.Unmarshal([]byte(text), &doc))
 		return doc
 	}
 	config := parse(testbed.ReadFile(t, "envoy/envoy.yaml"))
@@ -42,7 +42,7 @@ func startEnvoy(t testbed.T, limiter server, limiterAddr string) string {
 		dig(manager, "http_filters", "typed_config")["failure_mode_allow"] = false
 	}
 	text, err := yaml.Marshal(config)
-	must(t, err)
+	testbed.Must(t, err)
 
 	app := listen(t)
 	go load.Upstream(app)

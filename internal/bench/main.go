@@ -115,9 +115,3 @@ func (b bench) runRounds(rows []row) (results, error) {
 	}
 	return all, errors.Join(failures...)
 }
-
-func must(t testbed.T, err error) {
-	if err != nil {
-		t.Fatalf("%v", err)
-	}
-}

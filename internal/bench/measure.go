@@ -56,11 +56,11 @@ func (b bench) measure(t testbed.T, r run) figures {
 	}
 
 	probed, err := r.probe(l).Run()
-	must(t, err)
+	testbed.Must(t, err)
 	if s.sidecar != nil {
-		must(t, checkMetrics(s.sidecar))
+		testbed.Must(t, checkMetrics(s.sidecar))
 	}
-	must(t, r.quota(start, time.Now()).check(result, probed))
+	testbed.Must(t, r.quota(start, time.Now()).check(result, probed))
 	return got
 }
 
@@ -84,8 +84,8 @@ func (b bench) drive(t testbed.T, r run, s *setup, l load.Load) *load.Result {
 	}
 	result, err := l.Run()
 	cancel()
-	must(t, beside.Wait())
-	must(t, err)
+	testbed.Must(t, beside.Wait())
+	testbed.Must(t, err)
 	return result
 }
 
@@ -141,7 +141,7 @@ func (s *setup) usage(t testbed.T) usage {
 	u := usage{limiterCPU: cpuTime(s.limiter.Pid())}
 	for _, redis := range s.redises {
 		info, err := redis.Client.Info(context.Background()).Result()
-		must(t, err)
+		testbed.Must(t, err)
 		u.redisCPU += 1e6 * (number(info, "used_cpu_sys:") + number(info, "used_cpu_user:"))
 		u.redisBytes += number(info, "used_memory:") - number(info, "mem_clients_normal:")
 	}

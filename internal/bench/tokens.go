@@ -19,20 +19,20 @@ import (
 func issueTokens(t testbed.T, n, size int) (trust string, tokens []string) {
 	const issuer, withoutScope = "https://login.example.com", 300
 	private, err := ecdsa.GenerateKey(elliptic.P256(), rand.Reader)
-	must(t, err)
+	testbed.Must(t, err)
 	key := jose.JSONWebKey{Key: private, KeyID: "bench"}
 	jwks, err := json.Marshal(jose.JSONWebKeySet{Keys: []jose.JSONWebKey{key.Public()}})
-	must(t, err)
+	testbed.Must(t, err)
 	signer, err := jose.NewSigner(jose.SigningKey{Algorithm: jose.ES256, Key: key}, nil)
-	must(t, err)
+	testbed.Must(t, err)
 
 	scope := strings.Repeat("orders:read ", (size-withoutScope)/16)
 	for i := range n {
 		signed, err := signer.Sign(fmt.Appendf(nil, `{"iss":%q,"aud":"api","sub":"user-%010d","exp":%d,"plan":"pro","scope":%q}`,
 			issuer, i, time.Now().Add(time.Hour).Unix(), scope))
-		must(t, err)
+		testbed.Must(t, err)
 		token, err := signed.CompactSerialize()
-		must(t, err)
+		testbed.Must(t, err)
 		tokens = append(tokens, token)
 	}
 	file := testbed.WriteFile(t, "jwks.json", string(jwks))

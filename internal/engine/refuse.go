@@ -5,7 +5,6 @@ import (
 	"net/http"
 	"slices"
 	"strconv"
-	"strings"
 
 	"google.golang.org/grpc/codes"
 
@@ -112,15 +111,4 @@ func (a *Answer) appendProblem(b []byte, retryAfter string) []byte {
 
 func (a *Answer) addHeader(name, value string) {
 	a.Headers = append(a.Headers, rules.Header{Name: name, Value: value})
-}
-
-// isGRPC is Envoy's test for answering in gRPC's form.
-func isGRPC(r *rules.Request) bool {
-	for _, h := range r.Headers {
-		if h.Name == "content-type" {
-			rest, found := strings.CutPrefix(h.Value, "application/grpc")
-			return found && (rest == "" || rest[0] == '+')
-		}
-	}
-	return false
 }

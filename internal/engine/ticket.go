@@ -3,7 +3,6 @@ package engine
 import (
 	"encoding/base64"
 	"errors"
-	"slices"
 	"strconv"
 	"strings"
 
@@ -42,14 +41,6 @@ func ticketFor(a *Answer, r *rules.Request) string {
 		return "grpc" + string(b)
 	}
 	return "http" + string(b)
-}
-
-// mayBeGRPC reports whether an application might fail a request with HTTP's 200. It is wider than
-// Envoy's own test, or a respelled content type would get every failed login given back.
-func mayBeGRPC(r *rules.Request) bool {
-	return slices.ContainsFunc(r.Headers, func(h rules.Header) bool {
-		return h.Name == "content-type" && strings.Contains(strings.ToLower(h.Value), "application/grpc")
-	})
 }
 
 func parseTicketItem(item string) (after rules.AfterResponse, receipt []byte, err error) {

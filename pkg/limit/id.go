@@ -34,6 +34,17 @@ func (k Key) Append(kind Kind, text string) Key {
 	return append(binary.AppendUvarint(append(k, byte(kind)), uint64(len(text))), text...)
 }
 
+// Parts returns a copy of each part's text, in order. The key must have been built by [Key.Append].
+func (k Key) Parts() []string {
+	parts := []string{}
+	for len(k) > 0 {
+		length, size := binary.Uvarint(k[1:]) // after the kind
+		k = k[1+size:]
+		parts, k = append(parts, string(k[:length])), k[length:]
+	}
+	return parts
+}
+
 // An ID is the first 96 bits of a key's SHA-256. It stands for the caller in Redis, logs and admin commands.
 type ID [12]byte
 

@@ -1,7 +1,6 @@
 package rules
 
 import (
-	"encoding/binary"
 	"fmt"
 	"slices"
 
@@ -127,15 +126,7 @@ func (b *keyBuilder) combine(h *limit.Hasher, all []choices, ways int) []caller 
 }
 
 // Key returns the parts of charge i's key in clear, with "" for a missing one. They are copies.
-func (m *Match) Key(i int) []string {
-	parts := []string{}
-	for rest := m.Hits[i].key; len(rest) > 0; {
-		length, size := binary.Uvarint(rest[1:]) // after the kind
-		rest = rest[1+size:]
-		parts, rest = append(parts, string(rest[:length])), rest[length:]
-	}
-	return parts
-}
+func (m *Match) Key(i int) []string { return m.Hits[i].key.Parts() }
 
 // IDs returns the ids that a caller's plain key can have under this rule. The parts are normalised
 // as a request's are, and "" stands for a missing one. There are several ids where "a or b"
