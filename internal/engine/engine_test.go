@@ -23,17 +23,11 @@ type rig struct {
 // newRig serves a list of rules in flow style, on a stopped clock.
 func newRig(t *testing.T, redisURL, list string) *rig {
 	t.Helper()
-	set, err := rules.Parse(rules.File{Name: "rules.yaml", Data: []byte("rules: [" + list + "]")})
-	if err != nil {
-		t.Fatal(err)
-	}
 	r := &rig{t: t, now: time.Date(2027, 3, 1, 12, 0, 0, 0, time.UTC)}
 	limiter, err := redislimit.New(redislimit.Options{URL: redisURL, Timeout: testbed.Patience, Now: func() time.Time { return r.now }})
-	if err != nil {
-		t.Fatal(err)
-	}
+	testbed.Must(t, err)
 	t.Cleanup(func() { _ = limiter.Close() })
-	r.Engine = New(set, limiter, nil)
+	r.Engine = New(testbed.ParseRules(t, "rules: ["+list+"]"), limiter, nil)
 	return r
 }
 
