@@ -37,7 +37,7 @@
 --
 -- Redis runs all of this file for each call, and allocates every table, every function and every
 -- local that a function captures. For a lone job that costs more than deciding. So a plan is flat,
--- an algorithm is built only when a batch needs it, and the libraries have no local names.
+-- an algorithm is built only when a batch needs it, and functions reach the libraries as globals.
 
 local MOST = 2 ^ 47   -- the cap on a counter's debt, so that it fits six bytes
 local HORIZON = 7e10  -- a stored time over two years ahead is damage
@@ -371,11 +371,10 @@ local function spend(plan, jobs, j, values, ttls, reply, r)
   return j - 1, r
 end
 
--- take charges a request to every limit, or to none. Its plan is "take", denied, then each charge:
+-- take charges a request to every limit, or to none. Its plan is "take", and whether something
+-- else has denied the request, in which case it only reports and starts bans. Then, for each charge:
 --
---   denied     whether something else has denied the request: then only report, and start bans
---
---   cost
+--   cost       from 0, which only looks
 --   ban        how long to ban a caller that goes over. -1 starts no ban, 0 also ignores any that
 --              was not made by hand, and false does not look for one
 --   group      0, or a number shared by a shadow rule's charges, which deny nothing but each other
@@ -503,7 +502,7 @@ end
 
 -- The batch --------------------------------------------------------------------------------------
 --
--- In-process, all above that heading runs once, and only what follows runs for each batch.
+-- In-process, all above this heading runs once, and only what follows runs for each batch.
 
 local call, keys, arguments, grace = redis.call, KEYS, ARGV, 0
 if arguments[1] == 'now' then
