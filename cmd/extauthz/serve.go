@@ -20,6 +20,7 @@ import (
 // defaultAdmin is where serve listens for the admin commands, and so where they call.
 const defaultAdmin = "127.0.0.1:9193"
 
+// This cannot wait for Cobra, since Relax must run on the first thread.
 func init() {
 	if len(os.Args) > 1 && os.Args[1] == "serve" {
 		timerslack.Relax()
