@@ -12,9 +12,16 @@ const (
 	maxBatchKeys = 1024
 )
 
-// batchSize is how many of these jobs, from the first, fill a batch.
+// A batch of this many keys is worth a call, and leaves up to half of the queue for the next one.
+// Redis then has work while the replies are handed out, which gains 3% with three limits.
+const worthwhileKeys = 100
+
+// batchSize is how many of these jobs, from the first, go in a batch.
 func batchSize(jobs []*job) (size int) {
 	for keys := 0; size < min(len(jobs), maxBatchJobs) && keys < maxBatchKeys; size++ {
+		if keys >= worthwhileKeys && 2*size >= len(jobs) {
+			break
+		}
 		keys += len(jobs[size].keys)
 	}
 	return size
