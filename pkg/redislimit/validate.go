@@ -9,7 +9,9 @@ import (
 )
 
 // validate refuses charges that the script could not count exactly, or that would fail their batch.
+// In those that it passes, no key is named twice.
 func validate(charges []limit.Charge) error {
+	ended := map[string]bool{} // the rules whose charges are over
 	for i := range charges {
 		c := &charges[i]
 		if c.Policy == nil {
@@ -17,6 +19,11 @@ func validate(charges []limit.Charge) error {
 		}
 		if err := validateCharge(c); err != nil {
 			return fmt.Errorf("rule %q: %w", c.Policy.Name, err)
+		}
+		if i > 0 && charges[i-1].Policy.Name != c.Policy.Name {
+			if ended[charges[i-1].Policy.Name] = true; ended[c.Policy.Name] {
+				return fmt.Errorf("rule %q: its charges must stand together", c.Policy.Name)
+			}
 		}
 		for before := i - 1; before >= 0 && charges[before].Policy.Name == c.Policy.Name; before-- {
 			if charges[before].ID == c.ID {
