@@ -500,17 +500,36 @@ local function clear(plan, jobs, j, values, ttls)
   return j + plan[2]
 end
 
--- The batch --------------------------------------------------------------------------------------
---
--- In-process, all above this heading runs once, and only what follows runs for each batch.
+-- decide runs the jobs in order, as of a time, and returns the length of the reply.
+local function decide(time, jobs, plans, values, ttls, undo, reply)
+  now = time
+  local j, last, replied = 1, #jobs, 0
+  while j < last do
+    local plan = plans[jobs[j]]
+    local operation = plan[1]
+    if operation == 'spend' then
+      j, replied = spend(plan, jobs, j + 1, values, ttls, reply, replied)
+    elseif operation == 'take' then
+      j, replied = take(plan, jobs, j + 1, values, ttls, undo, reply, replied)
+    else
+      j = (operation == 'settle' and settle or operation == 'ban' and ban_by_hand or clear)(plan, jobs, j + 1, values, ttls)
+    end
+  end
+  return replied
+end
 
-local call, keys, arguments, grace = redis.call, KEYS, ARGV, 0
+-- In-process, all above runs once. The host then calls decide, and reads and writes the keys itself.
+if not redis then return decide end
+
+-- In Redis ---------------------------------------------------------------------------------------
+
+local call, keys, arguments, time, grace = redis.call, KEYS, ARGV, 0, 0
 if arguments[1] == 'now' then
-  local time = call('TIME')
-  now = time[1] * 1000 + math.floor(time[2] / 1000)
+  time = call('TIME')
+  time = time[1] * 1000 + math.floor(time[2] / 1000)
 else
   -- Keys expire by Redis's clock, which may run ahead of the caller's.
-  now, grace = tonumber(arguments[1]), 60000
+  time, grace = tonumber(arguments[1]), 60000
 end
 
 local CHUNK = 2000  -- unpack fails at about 8,000
@@ -520,22 +539,9 @@ for from = CHUNK + 1, #keys, CHUNK do
   for i = 1, #more do values[from + i - 1] = more[i] end
 end
 
-for a = 2, #arguments do arguments[a] = cjson.decode(arguments[a]) end
--- In-process, an empty table would get room for 32, which is most of what a lone job allocates.
-local jobs, ttls, undo, reply = arguments[2], { false }, {}, { 0, 0, 0 }
-local j, last, replied = 1, #jobs, 0
-while j < last do
-  local plan = arguments[jobs[j] + 2]
-  local operation = plan[1]
-  if operation == 'spend' then
-    j, replied = spend(plan, jobs, j + 1, values, ttls, reply, replied)
-  elseif operation == 'take' then
-    j, replied = take(plan, jobs, j + 1, values, ttls, undo, reply, replied)
-  else
-    j = (operation == 'settle' and settle or operation == 'ban' and ban_by_hand or clear)(plan, jobs, j + 1, values, ttls)
-  end
-end
-for r = replied + 1, 3 do reply[r] = nil end
+local jobs, plans, ttls, reply = cjson.decode(arguments[2]), arguments, { false }, { 0, 0, 0 }
+for a = 3, #arguments do plans[a - 2] = cjson.decode(arguments[a]) end
+for r = decide(time, jobs, plans, values, ttls, {}, reply) + 1, 3 do reply[r] = nil end
 
 -- Every write sets a TTL in the same command. An emptied key is overwritten, not deleted: Redis
 -- checks its memory limit only at a script's first write, and a delete would always pass.

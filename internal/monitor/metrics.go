@@ -37,7 +37,7 @@ var (
 
 func newBatchHistogram() prometheus.Histogram {
 	return prometheus.NewHistogram(prometheus.HistogramOpts{
-		Name: "extauthz_batch_size", Help: "Jobs in each call of the script.", Buckets: prometheus.ExponentialBuckets(1, 2, 9),
+		Name: "extauthz_batch_size", Help: "Jobs in each trip to Redis.", Buckets: prometheus.ExponentialBuckets(1, 2, 9),
 	})
 }
 

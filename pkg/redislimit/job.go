@@ -8,7 +8,7 @@ import (
 // A job is one operation of the script, as its comments describe.
 type job struct {
 	plan    []byte
-	keys    []key   // the first operands; on a cluster they share an id
+	keys    []key   // the first operands, all different; on a cluster they share an id
 	numbers []int64 // the other operands
 	replies int     // how many integers the script answers with
 	// The caller waits until deadline. The job is worth sending until it expires, which may be later.
@@ -21,6 +21,8 @@ type job struct {
 	// abandoned means that the caller was sent away at its deadline, so a worker may still hold the job.
 	abandoned bool
 	pool      *jobPool
+	// room is for a reply from this process, so that it need not be allocated.
+	room []int64
 }
 
 // A jobPool belongs to one Limiter, since a channel must not leave the testing/synctest bubble that made it.

@@ -41,7 +41,7 @@ type Options struct {
 	Now func() time.Time
 	// Log gets a line at each change in Redis's state.
 	Log *slog.Logger
-	// OnBatch, if set, is told how many jobs each script call carries. It must not block.
+	// OnBatch, if set, is told how many jobs each trip to Redis carries. It must not block.
 	OnBatch func(jobs int)
 }
 
@@ -94,7 +94,7 @@ func New(o Options) (*Limiter, error) {
 	if o.Now != nil {
 		l.now, l.simulated, budget = o.Now, true, 0
 	}
-	l.local = newLocal(budget, l.now, o.OnBatch)
+	l.local = newLocal(budget, l.now)
 	l.watchHandBans()
 	return l, nil
 }
@@ -132,7 +132,8 @@ type NodeStatus struct {
 
 // Status reports the Limiter's health. It asks nothing of Redis.
 func (l *Limiter) Status() Status {
-	s := Status{Store: "embedded", Up: true, LocalBytes: l.local.size.Load(), Evictions: l.local.evictions.Load()}
+	s := Status{Store: "embedded", Up: true}
+	s.LocalBytes, s.Evictions = l.local.usage()
 	if l.remote != nil {
 		s.Store, s.Nodes = l.remote.status()
 	}

@@ -2,9 +2,9 @@ package redislimit
 
 import (
 	"encoding/binary"
-	"errors"
+	"hash/maphash"
+	"math/bits"
 	"sync"
-	"sync/atomic"
 	"time"
 
 	"extauthz/pkg/limit"
@@ -18,41 +18,71 @@ const (
 	fallbackBudget = 24 << 20
 )
 
-// maxQueuedLocally bounds the jobs that wait for the script. Any more are shed at once.
-const maxQueuedLocally = maxQueued
+// stripeCount is how many parts the callers are spread over, each with a lock and a share of the budget.
+const stripeCount = 16
 
-// local runs jobs in this process. It has no goroutine: a caller that finds the script idle runs
-// it, for its own job and all that have queued, and then wakes the next in line to do the same.
+// local runs jobs in this process, each on its caller's goroutine. Jobs wait for each other only
+// if they share a stripe: batching them for one script would leave a core idle.
 type local struct {
-	clock   func() time.Time
-	onBatch func(jobs int)
-
-	mu      sync.Mutex
-	queue   []*job
-	running bool
-
-	// These belong to whoever is running the script.
-	batch     *batch
-	host      *luahost.Host
-	store     *memory.Store
-	now       int64
-	lastBatch int
-
-	size, evictions atomic.Uint64
+	clock func() time.Time
+	// seed keeps callers from choosing their stripe.
+	seed    maphash.Seed
+	stripes [stripeCount]stripe
 }
 
-func newLocal(budget int, clock func() time.Time, onBatch func(int)) *local {
-	l := &local{clock: clock, onBatch: onBatch, batch: newBatch(), store: memory.New(budget)}
-	l.host = luahost.New(
-		func(k int) (string, bool) {
-			group, id := l.batch.keys[k].inMemory()
-			return l.store.Get(l.now, group, id)
-		},
-		func(k int, value string, ttl int64) {
-			group, id := l.batch.keys[k].inMemory()
-			l.store.Set(group, id, value, l.now+ttl)
-		})
+type stripe struct {
+	sync.Mutex
+	*memory.Store
+	_ [48]byte // to fill a cache line
+}
+
+func newLocal(budget int, clock func() time.Time) *local {
+	l := &local{clock: clock, seed: maphash.MakeSeed()}
+	for i := range l.stripes {
+		l.stripes[i].Store = memory.New(budget / stripeCount)
+	}
 	return l
+}
+
+func (l *local) stripeOf(k *key) uint64 { return maphash.Bytes(l.seed, k.id[:]) % stripeCount }
+
+// each visits the stripes whose bits are set. It goes upwards, so that two jobs cannot deadlock.
+func (l *local) each(set uint64, visit func(*stripe)) {
+	for ; set != 0; set &= set - 1 {
+		visit(&l.stripes[bits.TrailingZeros64(set)])
+	}
+}
+
+var hosts = sync.Pool{New: func() any { return luahost.New() }}
+
+// do runs a job. The reply is valid until the job is released.
+func (l *local) do(j *job) (reply []int64, err error) {
+	var set uint64
+	for i := range j.keys {
+		set |= 1 << l.stripeOf(&j.keys[i])
+	}
+	l.each(set, (*stripe).Lock)
+	defer l.each(set, (*stripe).Unlock)
+	// Taken after the locks, so that jobs that wait need no host of their own.
+	host := hosts.Get().(*luahost.Host)
+	defer hosts.Put(host)
+
+	now, cells := l.clock().UnixMilli(), make([]luahost.Cell, 0, 8)
+	for i := range j.keys {
+		group, id := j.keys[i].inMemory()
+		cells = append(cells, luahost.Cell{Value: l.stripes[l.stripeOf(&j.keys[i])].Get(now, group, id)})
+	}
+	if j.room, err = host.Run(now, j.plan, cells, j.numbers, j.room[:0]); err != nil {
+		return nil, err
+	}
+	for i, c := range cells {
+		if c.TTL != 0 {
+			group, id := j.keys[i].inMemory()
+			l.stripes[l.stripeOf(&j.keys[i])].Set(group, id, c.Value, now+c.TTL)
+		}
+	}
+	l.each(set, func(s *stripe) { s.Tidy(now) })
+	return j.room, nil
 }
 
 func (k *key) inMemory() (memory.Group, limit.ID) {
@@ -65,52 +95,12 @@ func (k *key) inMemory() (memory.Group, limit.ID) {
 	return memory.Group{Rule: "/tickets", Kind: k.kind}, id
 }
 
-// errYourTurn wakes a queued job's caller to run the script.
-var errYourTurn = errors.New("this job is next")
-
-// do runs a job, and returns its reply.
-func (l *local) do(j *job) ([]int64, error) {
-	l.mu.Lock()
-	if len(l.queue) == maxQueuedLocally {
-		l.mu.Unlock()
-		return nil, errOverloaded
-	}
-	l.queue = append(l.queue, j)
-	busy := l.running
-	l.running = true
-	l.mu.Unlock()
-	if busy {
-		if <-j.done; !errors.Is(j.err, errYourTurn) {
-			return j.reply, j.err
-		}
-	}
-	l.runBatch()
-	<-j.done
-	return j.reply, j.err
-}
-
-// runBatch runs the jobs at the head of the queue, of which the first is the caller's.
-func (l *local) runBatch() {
-	b := l.batch
-	letOthersJoin(l.lastBatch)
-	l.mu.Lock()
-	for _, j := range l.queue[:batchSize(l.queue)] {
-		b.add(j)
-	}
-	l.queue = l.queue[:copy(l.queue, l.queue[len(b.jobs):])]
-	l.mu.Unlock()
-
-	l.lastBatch = len(b.jobs)
-	l.onBatch(l.lastBatch)
-	l.now = l.clock().UnixMilli()
-	b.finish(l.host.Run(l.now, len(b.keys), b.program, b.plans))
-	l.store.Tidy(l.now)
-	l.size.Store(uint64(l.store.Size()))
-	l.evictions.Store(l.store.Evictions())
-
-	l.mu.Lock()
-	if l.running = len(l.queue) > 0; l.running {
-		l.queue[0].finish(nil, errYourTurn)
-	}
-	l.mu.Unlock()
+// usage returns about how many bytes are held, and how many values have been evicted.
+func (l *local) usage() (size, evictions uint64) {
+	l.each(1<<stripeCount-1, func(s *stripe) {
+		s.Lock()
+		defer s.Unlock()
+		size, evictions = size+uint64(s.Size()), evictions+s.Evictions()
+	})
+	return size, evictions
 }

@@ -2,7 +2,6 @@ package redislimit
 
 import (
 	"context"
-	"errors"
 	"slices"
 
 	"extauthz/pkg/limit"
@@ -76,13 +75,6 @@ func (l *Limiter) takeInSlot(t *taking, picks []int, j *job) error {
 
 func (l *Limiter) takeLocally(t *taking, picks []int, j *job) error {
 	reply, err := l.local.do(j)
-	if errors.Is(err, errOverloaded) {
-		// There is nowhere left to count, so a policy either denies or lets the request by.
-		for _, i := range picks {
-			t.fallBack(i, 0)
-		}
-		return nil
-	}
 	if err == nil {
 		t.read(picks, reply, l.instance)
 	}

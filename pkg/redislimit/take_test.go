@@ -29,6 +29,25 @@ func TestParallelRequestsOverTwoSidecars(t *testing.T) {
 	})
 }
 
+func TestAllOrNothingOverManyCallersUnderLoad(t *testing.T) {
+	everywhere(t, func(t *testing.T, r *rig) {
+		// Each request shares a caller with others that name their callers in another order.
+		const callers, each = 40, 30
+		quota := func(rule string, caller int) limit.Charge { return charge(rule, caller%callers, per(each, time.Hour)) }
+		var spent [callers]atomic.Int64
+		together(callers*each, func(i int) bool {
+			from, to := i%callers, i*7/3%callers
+			if r.take(quota("from", from), quota("to", to)).Allowed {
+				spent[from].Add(1)
+			}
+			return true
+		})
+		for caller := range callers {
+			r.hasLeft(each-spent[caller].Load(), quota("from", caller))
+		}
+	})
+}
+
 func TestWindowEdge(t *testing.T) {
 	everywhere(t, func(_ *testing.T, r *rig) {
 		c := charge("api", "alice", per(100, time.Second))
@@ -274,6 +293,7 @@ func TestMalformedCharges(t *testing.T) {
 		"a calendar":      {charge("api", "alice", counting(limit.Calendar, 1, time.Second))},
 		"share a counter": {charge("api", "alice", per(1, time.Minute), per(2, time.Minute))},
 		"charged twice":   {sound, sound},
+		"stand together":  {sound, charge("other", "alice"), sound},
 	} {
 		if _, err := r.Take(background, charges); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("got %v, want an error with %q", err, want)

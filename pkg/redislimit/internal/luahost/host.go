@@ -1,125 +1,99 @@
-// Package luahost runs the limiter's script in this process, giving it the few parts of Redis that it uses.
+// Package luahost runs the limiter's script in this process, giving it the few parts of Redis's Lua that it uses.
 package luahost
 
 import (
 	"fmt"
 	"strconv"
 	"strings"
+	"sync"
 
 	glua "github.com/yuin/gopher-lua"
+	"github.com/yuin/gopher-lua/parse"
 
 	"extauthz/lua"
 )
 
-// batchHeading starts the script's last part. The host makes that part a function, so that all
-// before it is built once and not for every batch.
-const batchHeading = "-- The batch --"
-
-// A Host runs one batch at a time. The script sees each key as its index in the batch.
-type Host struct {
-	get func(key int) (value string, found bool)
-	set func(key int, value string, ttl int64)
-
-	state *glua.LState
-	main  glua.LValue
-	plans map[string]glua.LValue
-	time  *glua.LTable // TIME's reply
-
-	keys, jobs, arguments, values arrays
-}
-
-// arrays keeps a table of each small length, for a caller that overwrites it whole. Making them
-// anew was over a third of a lone job's garbage.
-type arrays [16]*glua.LTable
-
-func (a *arrays) of(state *glua.LState, length int) *glua.LTable {
-	if length >= len(a) {
-		return state.CreateTable(length, 0)
+var compiled = sync.OnceValue(func() *glua.FunctionProto {
+	const name = "limit.lua"
+	chunk, err := parse.Parse(strings.NewReader(lua.Script), name)
+	var proto *glua.FunctionProto
+	if err == nil {
+		proto, err = glua.Compile(chunk, name)
 	}
-	if a[length] == nil {
-		a[length] = state.CreateTable(length, 0)
-	}
-	return a[length]
-}
-
-// New returns a Host whose script reads and writes keys through get and set. A TTL is in milliseconds.
-func New(get func(key int) (string, bool), set func(key int, value string, ttl int64)) *Host {
-	h := &Host{get: get, set: set, plans: map[string]glua.LValue{}}
-	h.state = glua.NewState(glua.Options{RegistrySize: 8192})
-	h.time = h.state.NewTable()
-	for name, functions := range map[string]map[string]glua.LGFunction{
-		"redis":  {"call": h.call},
-		"cjson":  {"decode": h.decode},
-		"struct": {"pack": pack, "unpack": unpack},
-	} {
-		h.state.SetGlobal(name, h.state.SetFuncs(h.state.NewTable(), functions))
-	}
-	h.state.SetField(h.state.GetGlobal("string"), "format", h.state.NewFunction(formatInteger))
-	if err := h.state.DoString(strings.Replace(lua.Script, batchHeading, "return function(KEYS, ARGV) --", 1) + "\nend"); err != nil {
+	if err != nil {
 		panic(fmt.Sprintf("the embedded script does not load: %v", err))
 	}
-	h.main = h.state.Get(-1)
-	h.state.Pop(1)
-	return h
+	return proto
+})
+
+// A Cell is one key, as a job finds and leaves it.
+type Cell struct {
+	// Value is empty if the key is absent.
+	Value string
+	// TTL is in milliseconds. It is zero unless the job has changed the key.
+	TTL int64
 }
 
-// Run runs jobs over that many keys at a time in Unix milliseconds, and returns the script's reply.
-func (h *Host) Run(now int64, keys int, jobs []int64, plans []string) ([]int64, error) {
-	h.time.RawSetInt(1, glua.LNumber(now/1000))
-	h.time.RawSetInt(2, glua.LNumber(now%1000*1000))
-	keyTable := h.keys.of(h.state, keys)
-	for k := range keys {
-		keyTable.RawSetInt(k+1, number(int64(k)))
+// A Host runs one job at a time.
+type Host struct {
+	state   *glua.LState
+	decide  glua.LValue
+	decoded map[string]glua.LValue
+
+	// These are decide's arguments, which serve for every job.
+	jobs, plans, values, ttls, undo, reply *glua.LTable
+}
+
+// New returns a Host.
+func New() *Host {
+	state := glua.NewState(glua.Options{RegistrySize: 1024, CallStackSize: 32})
+	state.SetGlobal("struct", state.SetFuncs(state.NewTable(), map[string]glua.LGFunction{"pack": pack, "unpack": unpack}))
+	state.SetField(state.GetGlobal("string"), "format", state.NewFunction(formatInteger))
+	state.Push(state.NewFunctionFromProto(compiled()))
+	state.Call(0, 1)
+	defer state.Pop(1)
+	return &Host{
+		state: state, decide: state.Get(-1), decoded: map[string]glua.LValue{},
+		jobs: state.NewTable(), plans: state.NewTable(), values: state.NewTable(),
+		ttls: state.NewTable(), undo: state.NewTable(), reply: state.NewTable(),
 	}
-	jobTable := h.jobs.of(h.state, len(jobs))
-	for i, n := range jobs {
-		jobTable.RawSetInt(i+1, number(n))
+}
+
+// Run runs a job at a time in Unix milliseconds, and appends its reply. The job's operands are the
+// cells' keys and then the numbers.
+func (h *Host) Run(now int64, plan []byte, cells []Cell, numbers, reply []int64) ([]int64, error) {
+	h.plans.RawSetInt(1, h.plan(plan))
+	h.jobs.RawSetInt(1, number(1))
+	for i, n := range numbers {
+		h.jobs.RawSetInt(2+len(cells)+i, number(n))
 	}
-	arguments := h.arguments.of(h.state, 2+len(plans))
-	arguments.RawSetInt(1, glua.LString("now"))
-	arguments.RawSetInt(2, jobTable)
-	for i, plan := range plans {
-		arguments.RawSetInt(3+i, h.plan(plan))
+	for h.jobs.Len() > 1+len(cells)+len(numbers) {
+		h.jobs.Remove(-1)
 	}
-	if err := h.state.CallByParam(glua.P{Fn: h.main, NRet: 1, Protect: true}, keyTable, arguments); err != nil {
+	for i, c := range cells {
+		h.jobs.RawSetInt(i+2, number(int64(i+1)))
+		value := glua.LValue(glua.LFalse)
+		if c.Value != "" {
+			value = glua.LString(c.Value)
+		}
+		h.values.RawSetInt(i+1, value)
+		h.ttls.RawSetInt(i+1, glua.LFalse)
+	}
+
+	call := glua.P{Fn: h.decide, NRet: 1, Protect: true}
+	if err := h.state.CallByParam(call, glua.LNumber(now), h.jobs, h.plans, h.values, h.ttls, h.undo, h.reply); err != nil {
 		return nil, fmt.Errorf("running the script in-process: %w", err)
 	}
-	table := h.state.CheckTable(-1)
+	for i := range h.state.ToInt(-1) {
+		reply = append(reply, int64(h.reply.RawGetInt(i+1).(glua.LNumber)))
+	}
 	h.state.Pop(1)
-	reply := make([]int64, table.Len())
-	for i := range reply {
-		reply[i] = int64(table.RawGetInt(i + 1).(glua.LNumber))
+	for i := range cells {
+		if ttl, changed := h.ttls.RawGetInt(i + 1).(glua.LNumber); changed {
+			cells[i] = Cell{string(h.values.RawGetInt(i + 1).(glua.LString)), int64(ttl)}
+		}
 	}
 	return reply, nil
-}
-
-// call is redis.call.
-func (h *Host) call(state *glua.LState) int {
-	switch command := state.CheckString(1); command {
-	case "TIME":
-		state.Push(h.time)
-	case "MGET":
-		count := state.GetTop() - 1
-		reply := h.values.of(state, count)
-		for i := 1; i <= count; i++ {
-			if value, found := h.get(state.CheckInt(i + 1)); found {
-				reply.RawSetInt(i, glua.LString(value))
-			} else {
-				reply.RawSetInt(i, glua.LFalse)
-			}
-		}
-		state.Push(reply)
-	case "PSETEX":
-		ttl, err := strconv.ParseInt(state.CheckString(3), 10, 64)
-		if err != nil || ttl <= 0 {
-			state.ArgError(3, "invalid expire time")
-		}
-		h.set(state.CheckInt(2), state.CheckString(4), ttl)
-		return 0
-	default:
-		state.ArgError(1, "unknown command "+command)
-	}
-	return 1
 }
 
 // formatInteger is string.format for the script's formats, which are '%d' after any plain text.

@@ -8,21 +8,15 @@ import (
 // maxPlans bounds the decoded plans that are kept, since a cost taken from requests makes ever new ones.
 const maxPlans = 1024
 
-// decode is cjson.decode. Run hands the script its arguments already decoded.
-func (h *Host) decode(state *glua.LState) int {
-	state.Push(state.CheckTable(1))
-	return 1
-}
-
-// plan returns a plan as a table, which the script only reads.
-func (h *Host) plan(text string) glua.LValue {
-	table, found := h.plans[text]
+// plan returns a plan as a table, which the script only reads. The plan's array is still open.
+func (h *Host) plan(text []byte) glua.LValue {
+	table, found := h.decoded[string(text)]
 	if !found {
-		if len(h.plans) == maxPlans {
-			clear(h.plans)
+		if len(h.decoded) == maxPlans {
+			clear(h.decoded)
 		}
-		table = h.fromJSON(text)
-		h.plans[text] = table
+		table = h.fromJSON(string(text) + "]")
+		h.decoded[string(text)] = table
 	}
 	return table
 }

@@ -10,9 +10,9 @@ import (
 // slot there, whose time is brought up to date only when it reaches the top. An entry that is
 // emptied leaves its slot behind until then.
 type shelf struct {
-	entries table
-	queue   queue
-	size    int
+	table
+	queue queue
+	size  int
 	// peak is the most slots since the map and the heap were made. Neither shrinks by itself.
 	peak int
 }
@@ -22,7 +22,7 @@ func (s *shelf) set(id limit.ID, value string, expires int64) int {
 	if value == "" {
 		return -s.remove(id)
 	}
-	replaced := s.entries.put(id, value, expires)
+	replaced := s.put(id, value, expires)
 	grown := len(value) - replaced
 	if replaced == 0 {
 		grown += overhead
@@ -47,7 +47,7 @@ func (s *shelf) expired(now int64) bool {
 // refreshTop reports whether the top slot was out of date.
 func (s *shelf) refreshTop() bool {
 	top := &s.queue[0]
-	_, expires := s.entries.get(top.id)
+	_, expires := s.get(top.id)
 	if expires <= top.expires {
 		return false
 	}
@@ -68,7 +68,7 @@ func (s *shelf) dropSoonest() int {
 
 // remove returns how much the shelf shrank.
 func (s *shelf) remove(id limit.ID) int {
-	size := s.entries.delete(id)
+	size := s.delete(id)
 	if size == 0 {
 		return 0
 	}
@@ -78,16 +78,13 @@ func (s *shelf) remove(id limit.ID) int {
 
 // compact gives memory back once half of it is idle.
 func (s *shelf) compact() {
-	if s.peak < 2*s.entries.count+1024 {
+	if s.peak < 2*len(s.entries)+1024 {
 		return
 	}
-	s.queue, s.peak = make(queue, 0, s.entries.count), s.entries.count
-	for i := range s.entries.parts {
-		part := &s.entries.parts[i]
-		part.renew(0)
-		for id, e := range part.entries {
-			s.queue = append(s.queue, slot{e.expires, id})
-		}
+	s.queue, s.peak = make(queue, 0, len(s.entries)), len(s.entries)
+	s.renew(0)
+	for id, e := range s.entries {
+		s.queue = append(s.queue, slot{e.expires, id})
 	}
 	heap.Init(&s.queue)
 }

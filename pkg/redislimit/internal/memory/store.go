@@ -35,14 +35,14 @@ func New(budget int) *Store {
 	return &Store{budget: budget, shelves: map[Group]*shelf{}}
 }
 
-// Get returns a value that has not expired.
-func (s *Store) Get(now int64, group Group, id limit.ID) (string, bool) {
-	shelf := s.shelves[group]
-	if shelf == nil {
-		return "", false
+// Get returns a value that has not expired, or else "".
+func (s *Store) Get(now int64, group Group, id limit.ID) string {
+	if shelf := s.shelves[group]; shelf != nil {
+		if value, expires := shelf.get(id); expires > now {
+			return string(value)
+		}
 	}
-	value, expires := shelf.entries.get(id)
-	return string(value), expires > now
+	return ""
 }
 
 // Set stores a value until it expires. An empty value is no value.
@@ -63,7 +63,7 @@ func (s *Store) Tidy(now int64) {
 		return
 	}
 	s.nextSweep = now + 1000
-	// A bounded sweep keeps any one batch from waiting long. The next batch goes on with it.
+	// A bounded sweep keeps any one caller from waiting long. The next call goes on with it.
 	const mostSwept = 4096
 	for group, shelf := range s.shelves {
 		for swept := 0; shelf.expired(now); swept++ {
@@ -73,16 +73,16 @@ func (s *Store) Tidy(now int64) {
 			}
 			s.size -= shelf.dropSoonest()
 		}
-		if shelf.entries.count == 0 {
+		if len(shelf.entries) == 0 {
 			delete(s.shelves, group)
 		} else {
 			shelf.compact()
 		}
 	}
-	// Freeing a little more than is needed spreads the cost of choosing over many batches.
-	for target := s.budget - s.budget/512; full && s.size > s.budget; {
+	// Freeing a little more than is needed spreads the cost of choosing over many calls.
+	for target := s.budget - s.budget/32; full && s.size > s.budget; {
 		victim := s.victim()
-		for s.size > target && victim.entries.count > 0 {
+		for s.size > target && len(victim.entries) > 0 {
 			live := !victim.expired(now)
 			freed := victim.dropSoonest()
 			if s.size -= freed; live && freed > 0 {

@@ -24,7 +24,7 @@ func fill(s *Store, now int64, group Group, from, to int, expires int64) {
 
 func count(s *Store, now int64, group Group, to int) (found int) {
 	for n := range to {
-		if _, ok := s.Get(now, group, id(n)); ok {
+		if s.Get(now, group, id(n)) != "" {
 			found++
 		}
 	}
@@ -103,7 +103,7 @@ func TestMemoryStaysFlatWhileKeysTurnOver(t *testing.T) {
 		}
 	}
 	// A slot is 40 bytes, and a map that has just grown is about a third full.
-	if each := (heap() - before) / held; each > 5*40 || entries.count != held {
-		t.Errorf("%d entries take %d bytes each", entries.count, each)
+	if each := (heap() - before) / held; each > 5*40 || len(entries.entries) != held {
+		t.Errorf("%d entries take %d bytes each", len(entries.entries), each)
 	}
 }
