@@ -14,8 +14,8 @@ import (
 	"github.com/redis/go-redis/v9"
 )
 
-// connections is a pool's size: one for each call in flight, and one each for probes, the bans beacon and topology.
-const connections = callsInFlight + 3
+// connections is a pool's size: one for each trip, and one each for probes, the bans beacon and topology.
+const connections = mostTrips + 3
 
 var errBadURL = errors.New("the Redis URL is malformed: want redis://[user:password@]host[:port][/db], " +
 	"rediss://… or unix:///path, with any of / ? # % in a password percent-encoded")

@@ -155,7 +155,7 @@ func TestSilentRedisDelaysOnlyTheFirstFew(t *testing.T) {
 		}
 		cancel()
 	}
-	if sent.Load() > callsInFlight {
+	if sent.Load() > nearTrips {
 		t.Errorf("%d requests were sent to a silent Redis", sent.Load())
 	}
 }

@@ -139,13 +139,13 @@ func (r *remote) shardFor(k *link, id limit.ID) (*shard, error) {
 func (r *remote) startShard(k *link, h *health, sample limit.ID) *shard {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	s := &shard{remote: r, link: k, health: h, sample: sample, queue: newQueue()}
+	s := &shard{remote: r, link: k, health: h, sample: sample, queue: newQueue(r.target.options.Timeout)}
 	if running, found := r.shards.LoadOrStore(h.address, s); found {
 		return running.(*shard)
 	}
 	if r.ctx.Err() == nil {
 		ctx, stop := context.WithCancel(r.ctx)
-		for worker := range callsInFlight {
+		for worker := range mostTrips {
 			r.tasks.Go(func() { s.work(ctx, worker) })
 		}
 		r.tasks.Go(func() {

@@ -25,10 +25,7 @@ type round struct {
 }
 
 func newRound(s *shard) *round {
-	r := &round{shard: s, bySlot: map[limit.ID]*batch{}}
-	r.watchdog = time.AfterFunc(time.Hour, func() { s.fail(errSlow) })
-	r.watchdog.Stop()
-	return r
+	return &round{shard: s, bySlot: map[limit.ID]*batch{}, watchdog: idleTimer(func() { s.fail(errSlow) })}
 }
 
 func (r *round) add(j *job) {
@@ -61,6 +58,7 @@ func (r *round) travel(jobs []*job) bool {
 		r.calls = append(r.calls, scriptCall{redis.NewIntSliceCmd(context.Background(), r.arguments(b)...)})
 	}
 	r.watchdog.Reset(r.shard.remote.target.options.Timeout)
+	start := time.Now()
 	r.send(r.calls)
 	r.resendUnknown(r.calls)
 	well := r.watchdog.Stop()
@@ -69,6 +67,9 @@ func (r *round) travel(jobs []*job) bool {
 			r.shard.fail(err)
 			well = false
 		}
+	}
+	if well {
+		r.shard.queue.timed(time.Since(start))
 	}
 	return well
 }

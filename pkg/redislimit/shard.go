@@ -9,9 +9,6 @@ import (
 	"extauthz/pkg/limit"
 )
 
-// callsInFlight is two, so that Redis runs one batch while the other's replies are handed out.
-const callsInFlight = 2
-
 var (
 	errOverloaded = errors.New("requests are arriving faster than Redis answers them")
 	errSlow       = errors.New("no answer in time")
@@ -41,14 +38,19 @@ func (s *shard) do(j *job, deadline time.Time) ([]int64, error) {
 	return j.reply, j.err
 }
 
+// work makes trips until ctx ends. Workers beyond the first two make only extra ones.
 func (s *shard) work(ctx context.Context, worker int) {
 	round := newRound(s)
+	called := s.queue.ready
+	if worker >= nearTrips {
+		called = s.queue.overdue
+	}
 	var trip []*job
 	for {
 		select {
 		case <-ctx.Done():
 			return
-		case <-s.queue.ready:
+		case <-called:
 		}
 		letOthersJoin(len(trip))
 		if down := s.health.errOr(nil); down != nil {
