@@ -4,8 +4,6 @@ import (
 	"net"
 	"os"
 	"os/exec"
-	"path/filepath"
-	"strconv"
 
 	"extauthz/internal/bench/load"
 	"extauthz/internal/testbed"
@@ -27,6 +25,8 @@ func (b bench) deploy(t testbed.T, r run) *setup {
 		s = startOurs(t, r.workload)
 	case peer:
 		s = startPeer(t, b.peer, r.workload)
+	case limitador:
+		s = startLimitador(t, b.limitador, r.workload)
 	case nothing:
 		s = startNothing(t, r.workload)
 	}
@@ -88,31 +88,6 @@ func (w *workload) wayTo(t testbed.T, redis *testbed.Redis) string {
 	proxy := faults.StartProxy(t, redis.Addr)
 	proxy.Delay(w.distance)
 	return proxy.Addr
-}
-
-// startPeer starts envoyproxy/ratelimit at the best settings found for it.
-func startPeer(t testbed.T, binary string, w *workload) *setup {
-	redis, root := testbed.StartRedis(t), t.TempDir()
-	config, descriptors := w.peerRules()
-	folder := filepath.Join(root, "ratelimit", "config")
-	testbed.Must(t, os.MkdirAll(folder, 0o700))
-	testbed.Must(t, os.WriteFile(filepath.Join(folder, "bench.yaml"), []byte(config), 0o600))
-
-	port := func() string { return strconv.Itoa(testbed.FreePort(t)) }
-	grpcPort := port()
-	cmd := exec.Command(binary)
-	// Nothing is inherited: its settings have names as common as PORT. It would listen on every
-	// interface and send to statsd, unless told otherwise.
-	cmd.Env = []string{
-		"HOST=127.0.0.1", "DEBUG_HOST=127.0.0.1", "GRPC_HOST=127.0.0.1",
-		"PORT=" + port(), "DEBUG_PORT=" + port(), "GRPC_PORT=" + grpcPort, "USE_STATSD=false", "LOG_LEVEL=error",
-		"RUNTIME_ROOT=" + root, "RUNTIME_SUBDIRECTORY=ratelimit", "RUNTIME_WATCH_ROOT=false",
-		"REDIS_SOCKET_TYPE=tcp", "REDIS_URL=" + w.wayTo(t, redis), "LIMIT_RESPONSE_HEADERS_ENABLED=true",
-		"REDIS_PIPELINE_WINDOW=150us", "REDIS_POOL_SIZE=1", "GOGC=1000", "LOCAL_CACHE_SIZE_IN_BYTES=10000000",
-	}
-	s := startServer(t, cmd, "127.0.0.1:"+grpcPort, load.ShouldRateLimit(peerDomain, descriptors...))
-	s.redises = []*testbed.Redis{redis}
-	return s
 }
 
 func startNothing(t testbed.T, w *workload) *setup {

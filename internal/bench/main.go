@@ -1,8 +1,9 @@
 // Bench measures extauthz beside another limiter, and prints a Markdown table.
 //
-// The peer is the envoyproxy/ratelimit binary that RATELIMIT_BIN names. Without it, the peer's place
-// goes to a gRPC server that does nothing. Every run has new processes and an empty Redis, all on
-// loopback, and scores only if its answers were right. CPU time and memory are read from Linux's /proc.
+// The peer is the envoyproxy/ratelimit binary that RATELIMIT_BIN names, and with -extra also the
+// Limitador that LIMITADOR_BIN names. An absent peer's place goes to a gRPC server that does nothing.
+// Every run has new processes and an empty Redis, all on loopback, and scores only if its answers
+// were right. CPU time and memory are read from Linux's /proc.
 //
 // It exits 1 if a run failed. A missed target shows in the table alone.
 package main
@@ -23,10 +24,10 @@ import (
 
 // A bench is the settings that all runs share.
 type bench struct {
-	peer     string // the peer's binary, or empty
-	rounds   int
-	duration time.Duration
-	profiles string // a folder, or empty
+	peer, limitador string // the peers' binaries, or empty
+	rounds          int
+	duration        time.Duration
+	profiles        string // a folder, or empty
 }
 
 func main() {
@@ -34,7 +35,7 @@ func main() {
 	if addr := os.Getenv(nothingVariable); addr != "" {
 		log.Fatal(serveNothing(addr))
 	}
-	b := bench{peer: os.Getenv("RATELIMIT_BIN")}
+	b := bench{peer: os.Getenv("RATELIMIT_BIN"), limitador: os.Getenv("LIMITADOR_BIN")}
 	only := regexp.MustCompile("")
 	flag.Func("rows", "run only the rows whose workload and figure match this `regexp`, in any case", func(s string) (err error) {
 		only, err = regexp.Compile("(?i)" + s)
@@ -59,7 +60,10 @@ func main() {
 		os.Exit(2)
 	}
 	if b.peer == "" {
-		withoutPeer(rows)
+		without(peer, rows)
+	}
+	if b.limitador == "" {
+		without(limitador, rows)
 	}
 	if err := testbed.Run(func(t testbed.T) { testbed.Binary(t) }); err != nil {
 		log.Fatal(err)

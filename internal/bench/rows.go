@@ -2,6 +2,7 @@ package main
 
 import (
 	"fmt"
+	"slices"
 	"time"
 
 	"extauthz/internal/bench/load"
@@ -28,15 +29,18 @@ func (r run) String() string { return fmt.Sprintf("%s, %s", r.server, r.name) }
 type server string
 
 const (
-	ours    server = "extauthz"
-	peer    server = "envoyproxy/ratelimit"
-	nothing server = "do-nothing server"
+	ours      server = "extauthz"
+	peer      server = "envoyproxy/ratelimit"
+	limitador server = "Limitador"
+	nothing   server = "do-nothing server"
 )
+
+var unreachable = []rate{{1e9, "minute"}}
 
 func headline() []row {
 	var (
 		many    = &workload{name: "many callers"}
-		hot     = &workload{name: "hot key", keys: 1, limits: []rate{{1e9, "minute"}}}
+		hot     = &workload{name: "hot key", keys: 1, limits: unreachable}
 		flood   = &workload{name: "flood", keys: 100, limits: []rate{{10, "minute"}}}
 		full    = &workload{name: "full logs", keys: 300, limits: []rate{{1e8, "second"}}}
 		three   = &workload{name: "three limits", limits: []rate{{100, "minute"}, {1000, "hour"}, {10000, "day"}}}
@@ -75,10 +79,25 @@ func headline() []row {
 	}
 }
 
-// withoutPeer puts the do-nothing server in the peer's place, where the targets do not apply.
-func withoutPeer(rows []row) {
+// besideLimitador returns rows for the second peer, which is slower on Redis but can also count in
+// memory. A flood on Redis is left out, since Limitador then admits too many to score.
+func besideLimitador() (rows []row) {
+	for _, w := range []*workload{
+		{name: "many callers on Redis"},
+		{name: "hot key on Redis", keys: 1, limits: unreachable},
+		{name: "many callers in memory", store: embedded},
+		{name: "hot key in memory", store: embedded, keys: 1, limits: unreachable},
+		{name: "flood in memory", store: embedded, keys: 100, limits: []rate{{10, "minute"}}},
+	} {
+		rows = append(rows, row{"Beside Limitador, " + w.name, decisions, w, run{w, limitador}, 0, 0})
+	}
+	return rows
+}
+
+// without puts the do-nothing server in an absent peer's place, where the targets do not apply.
+func without(absent server, rows []row) {
 	for i, r := range rows {
-		if r.other.server == peer {
+		if r.other.server == absent {
 			rows[i].other.server, rows[i].must, rows[i].aim = nothing, 0, 0
 		}
 	}
@@ -105,7 +124,7 @@ func extras() []row {
 	rows = append(rows,
 		row{"3 million distinct callers on Redis", memory, &onRedis, run{}, 96, 0},
 		row{"3 million distinct callers, embedded store", memory, &inProcess, run{}, 256, 0})
-	return append(rows, tools()...)
+	return slices.Concat(rows, besideLimitador(), tools())
 }
 
 // tools returns rows for the commands. The larger input is held against the smaller.

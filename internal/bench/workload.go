@@ -86,23 +86,6 @@ func (w *workload) rules() string {
 `, w.others, cmp.Or(w.key, "header.x-api-key"), strings.Join(limits, ", "), cmp.Or(w.algorithm, "sliding"), w.fields)
 }
 
-// peerDomain is the name of the peer's only configuration.
-const peerDomain = "bench"
-
-// peerRules returns the peer's configuration, and the names of its descriptors: one for each limit.
-func (w *workload) peerRules() (text string, names []string) {
-	text = "domain: " + peerDomain + "\ndescriptors:\n"
-	for i, r := range w.rates() {
-		name := "api_key"
-		if i > 0 {
-			name += "_" + r.unit
-		}
-		text += fmt.Sprintf("  - {key: %s, rate_limit: {unit: %s, requests_per_unit: %d}}\n", name, r.unit, r.n)
-		names = append(names, name)
-	}
-	return text, names
-}
-
 // otherRules returns n rules, whose conditions take turns. A # in a condition is the rule's number.
 func otherRules(n int, conditions ...string) string {
 	var text strings.Builder
