@@ -539,9 +539,9 @@ for from = CHUNK + 1, #keys, CHUNK do
   for i = 1, #more do values[from + i - 1] = more[i] end
 end
 
-local jobs, plans, ttls, reply = cjson.decode(arguments[2]), arguments, { false }, { 0, 0, 0 }
+local jobs, plans, ttls, reply = cjson.decode(arguments[2]), arguments, {}, {}
 for a = 3, #arguments do plans[a - 2] = cjson.decode(arguments[a]) end
-for r = decide(time, jobs, plans, values, ttls, {}, reply) + 1, 3 do reply[r] = nil end
+decide(time, jobs, plans, values, ttls, {}, reply)
 
 -- Every write sets a TTL in the same command. An emptied key is overwritten, not deleted: Redis
 -- checks its memory limit only at a script's first write, and a delete would always pass.

@@ -194,3 +194,22 @@ func TestEmbeddedStoreHoldsHalfAMillionCallers(t *testing.T) {
 		t.Errorf("a caller with two hits takes %d bytes", each)
 	}
 }
+
+func TestJunkInMemoryFlushesNoOtherRule(t *testing.T) {
+	const budget, regulars = 256 << 10, 100
+	r := newRig(t, Options{})
+	r.local = newLocal(budget, r.now)
+	login := func(caller int) limit.Charge { return charge("login", caller, per(1, time.Minute)) }
+	for caller := range regulars {
+		r.admits(1, 1, login(caller))
+	}
+	for caller := range 4000 {
+		r.admits(1, 1, charge("junk", caller, per(1, time.Hour)))
+	}
+	for caller := range regulars {
+		r.admits(0, 1, login(caller))
+	}
+	if s := r.Status(); s.LocalBytes > budget || s.LocalBytes < budget*3/4 || s.Evictions < 2000 {
+		t.Errorf("%d bytes are held of %d, after %d evictions", s.LocalBytes, budget, s.Evictions)
+	}
+}
