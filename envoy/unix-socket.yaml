@@ -28,8 +28,9 @@ static_resources:
                     typed_config:
                       "@type": type.googleapis.com/envoy.extensions.filters.http.ext_authz.v3.ExtAuthz
                       grpc_service:
-                        envoy_grpc: {cluster_name: extauthz}
+                        envoy_grpc: {cluster_name: extauthz, skip_envoy_headers: true}
                         timeout: 0.25s
+                      encode_raw_headers: true
                       failure_mode_allow: true # if extauthz is down, requests pass unlimited
                       status_on_error: {code: ServiceUnavailable} # the answer if you make that false
                   - name: envoy.filters.http.router

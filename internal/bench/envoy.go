@@ -20,7 +20,7 @@ typed_config:
   rate_limit_service:
     transport_api_version: V3
     grpc_service:
-      envoy_grpc: {cluster_name: extauthz}
+      envoy_grpc: {cluster_name: extauthz, skip_envoy_headers: true}
 `
 	peerActions = `[{actions: [{request_headers: {header_name: x-api-key, descriptor_key: api_key}}]}]`
 )

@@ -19,16 +19,11 @@ import (
 
 const perKey = `rules: [{name: api, key: header.x-api-key, limit: %s}]`
 
-// withFilterSetting adds a line to the ext_authz filter of the plain configuration.
-func withFilterSetting(t *testing.T, line string) string {
-	const anchor = "failure_mode_allow:"
-	return strings.Replace(testbed.ReadFile(t, plainEnvoy), anchor, line+"\n                      "+anchor, 1)
-}
-
 func TestRepeatedHeadersInBothOfEnvoysForms(t *testing.T) {
 	for _, raw := range []string{"false", "true"} {
 		t.Run("raw="+raw, func(t *testing.T) {
-			s := startStack(t, rulesFile(t, fmt.Sprintf(perKey, "1/hour")), withFilterSetting(t, "encode_raw_headers: "+raw), nil)
+			config := strings.Replace(testbed.ReadFile(t, plainEnvoy), "encode_raw_headers: true", "encode_raw_headers: "+raw, 1)
+			s := startStack(t, rulesFile(t, fmt.Sprintf(perKey, "1/hour")), config, nil)
 			s.gets(s.get("/", "X-Api-Key: k"), 200, 429)
 			s.gets(s.get("/", "X-Api-Key: junk", "x-api-key: k"), 429)
 			s.gets(s.get("/%00/%ff", "X-Api-Key: odd\xff\xfe"), 200, 429)
