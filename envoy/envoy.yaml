@@ -30,7 +30,7 @@ static_resources:
                       grpc_service:
                         envoy_grpc: {cluster_name: extauthz, skip_envoy_headers: true}
                         timeout: 0.25s
-                      encode_raw_headers: true # this and skip_envoy_headers only spare Envoy some work
+                      encode_raw_headers: true # this and skip_envoy_headers spare Envoy some work
                       failure_mode_allow: true # if extauthz is down, requests pass unlimited
                       status_on_error: {code: ServiceUnavailable} # the answer if you make that false
                   - name: envoy.filters.http.router

@@ -78,7 +78,9 @@ func (s *shelf) remove(id limit.ID) int {
 
 // compact gives memory back once half of it is idle.
 func (s *shelf) compact() {
-	if s.peak < 2*len(s.entries)+1024 {
+	// Idle slots count against no budget, and there may be a shelf for each rule in each of many stores.
+	const fewSlots = 64
+	if s.peak < 2*len(s.entries)+fewSlots {
 		return
 	}
 	s.queue, s.peak = make(queue, 0, len(s.entries)), len(s.entries)

@@ -88,6 +88,16 @@ func TestIdleMemoryIsGivenBack(t *testing.T) {
 	}
 }
 
+func TestASmallShelfGivesIdleMemoryBackToo(t *testing.T) {
+	s, group := New(0), Group{Rule: "api"}
+	fill(s, 0, group, 0, 1, 1e6)
+	fill(s, 0, group, 1, 100, 5)
+	s.Tidy(1000)
+	if slots := cap(s.shelves[group].queue); slots != 1 {
+		t.Errorf("one value takes %d slots", slots)
+	}
+}
+
 func TestMemoryStaysFlatWhileKeysTurnOver(t *testing.T) {
 	const held = 12_000
 	heap := func() uint64 {
