@@ -3,33 +3,40 @@
 --
 -- Try it. This charges the key "alice" twice under a limit of 1 a minute:
 --
---   redis-cli --eval lua/limit.lua alice , now '[1,1, 1,1]' '["spend",1,"sliding",1,60000,false]'
+--   redis-cli --eval lua/limit.lua alice , now '[1,1, 1,1]' 0 '["spend",1,"sliding",1,60000,0]'
 --
 -- CALLING CONVENTION
 --
 --   KEYS      every key of the batch, each once
 --   ARGV[1]   "now" for Redis's clock, or a time
 --   ARGV[2]   the jobs, as one JSON array of numbers. A job is the number of its plan (1 is
---             ARGV[3]), then that plan's operands. A key is given by its place in KEYS.
---   ARGV[3..] the plans, as flat JSON arrays. Jobs that differ only in their keys share one.
+--             ARGV[4]), then that plan's operands. A key is given by its place in KEYS.
+--   ARGV[3]   a digit for each key: 0, or for a shared key the lane that its place stands for.
+--             Any other lane of the k-th key has the place #KEYS + 4 * (k - 1) + lane.
+--   ARGV[4..] the plans, as flat JSON arrays. Jobs that differ only in their keys share one.
 --
 -- The reply is one array of integers, job after job. "The operations", below, gives each
 -- plan's fields, operands and reply. In a plan, a limit is four fields:
 --
---   "sliding"       n, window, false
+--   "sliding"       n, window, its lane or 0
 --   "fixed"         n, window, false, or for a calendar the start of any one window
 --   "token_bucket"  n, window, burst
 --   "leaky_bucket"  n, window, the longest delay
+--
+-- A caller's sliding logs for a second, a minute, an hour and a day are lanes 1 to 4 of one shared
+-- key. The operations take each lane for a key of its own; only "In Redis", at the end, knows better.
 --
 -- STORED FORMAT 1
 --
 -- Every value is a string with a TTL. Packed numbers are unsigned and big-endian; their widths
 -- in bytes are in brackets. A value of no such shape, or an empty one, counts as absent.
 --
---   sliding, one hit   its time, in decimal
---   sliding            W[1] total[6] oldest time[6] newest time[6] newest count[6], then up to 128
---                      older entries, oldest first: the low bytes of a time[W+1], count[W].
---                      W is 1 to 6, and W+1 bytes are enough to hold the window.
+--   sliding, one hit   its lane * 10^13 + its time, in decimal
+--   sliding            its lane as a digit, W[1] total[6] oldest time[6] newest time[6] newest count[6],
+--                      then up to 128 older entries, oldest first: the low bytes of a time[W+1],
+--                      count[W]. W is 1 to 6, and W+1 bytes are enough to hold the window.
+--   several lanes      a zero byte, then for each of the four: a length[2], and its log
+--   the same, one hit  "9", then for each of the four "1" if it has the hit or else "0", then the time
 --   fixed, calendar    "F" end of the window[6] used[6]
 --   both buckets       "B" time[6] used[6] part[5] since[6] given[6]
 --   a ban              its end, in decimal, after a "+" if it was made by hand
@@ -44,10 +51,10 @@ local HORIZON = 7e10  -- a stored time over two years ahead is damage
 
 local now
 
--- stored_time reads a time in decimal, and gives 0 for anything else.
-local function stored_time(value)
-  local time = #value < 16 and tonumber(value)
-  return time and time > 0 and time < now + HORIZON and math.floor(time) or 0
+-- stored_time reads a time in decimal, less a base, and gives 0 for anything else.
+local function stored_time(value, base)
+  local time = (#value < 16 and tonumber(value) or 0) - base
+  return time > 0 and time < now + HORIZON and math.floor(time) or 0
 end
 
 -- The algorithms ---------------------------------------------------------------------------------
@@ -71,7 +78,7 @@ end
 -- the older entries are just copied. They are narrow because Redis hashes every byte of each copy.
 local function sliding()
   local formats = { '>I2I1', '>I3I2', '>I4I3', '>I5I4', '>I6I5', '>I7I6' }
-  local lone_time, lone_text
+  local lone_time, lone_texts
 
   local function width_for(window, count)
     local width, most = 1, 256
@@ -91,21 +98,21 @@ local function sliding()
 
   -- open drops what has expired. It gives the total, the oldest entry's time, the newest entry's
   -- time and count, and the older entries with their width.
-  local function open(value, window)
+  local function open(value, window, lane)
     local length = #value
-    if length < 25 then
-      local time = stored_time(value)
+    if length < 26 then
+      local time = stored_time(value, lane * 1e13)
       if time + window > now then return 1, time, time, 1, '', 1 end
       return 0, 0, 0, 0, '', 1
     end
-    local width, total, oldest, time, count = struct.unpack('>BI6I6I6I6', value)
+    local width, total, oldest, time, count = struct.unpack('>BI6I6I6I6', value, 2)
     local size, expired = 2 * width + 1, (time > now and time or now) - window
     if time <= expired or time > now + HORIZON or oldest > time or total < count or
-        not formats[width] or length > 25 + 128 * size or (length - 25) % size ~= 0 then
+        not formats[width] or length > 26 + 128 * size or (length - 26) % size ~= 0 then
       return 0, 0, 0, 0, '', 1
     end
-    if oldest > expired then return total, oldest, time, count, string.sub(value, 26), width end
-    for place = 26, length, size do
+    if oldest > expired then return total, oldest, time, count, string.sub(value, 27), width end
+    for place = 27, length, size do
       local at, spent = entry(value, place, width, time)
       if at > expired then return math.max(total, count), at, time, count, string.sub(value, place), width end
       total = total - spent
@@ -113,18 +120,20 @@ local function sliding()
     return count, time, time, count, '', 1
   end
 
-  local function close(total, oldest, time, count, older, width)
+  local function close(lane, total, oldest, time, count, older, width)
     if total > 1 or count ~= 1 then
-      return struct.pack('>BI6I6I6I6c0', width, total, older == '' and time or oldest, time, count, older)
+      return struct.pack('>BBI6I6I6I6c0', 48 + lane, width, total, older == '' and time or oldest, time, count, older)
     end
     -- Redis keeps a decimal integer in no extra memory, and most callers come once.
-    if time ~= lone_time then lone_time, lone_text = time, string.format('%d', time) end
-    return lone_text
+    if time ~= lone_time then lone_time, lone_texts = time, {} end
+    local text = lone_texts[lane] or string.format('%d', lane * 1e13 + time)
+    lone_texts[lane] = text
+    return text
   end
 
   -- repack is the slow way to any change: it adds a hit as the i-th entry, or to it, and packs anew.
-  local function repack(value, window, i, joins, at, cost)
-    local total, _, time, count, older, width = open(value, window)
+  local function repack(value, window, lane, i, joins, at, cost)
+    local total, _, time, count, older, width = open(value, window, lane)
     local times, counts = {}, {}
     for place = 1, #older, 2 * width + 1 do
       local e = #times + 1
@@ -149,13 +158,13 @@ local function sliding()
     local last, parts = #times, {}
     width = math.min(width_for(window, math.max(unpack(counts))), #formats)
     for e = 1, last - 1 do parts[e] = struct.pack(formats[width], times[e], counts[e]) end
-    return close(total + cost, times[1], times[last], counts[last], table.concat(parts), width)
+    return close(lane, total + cost, times[1], times[last], counts[last], table.concat(parts), width)
   end
 
   -- Only amend gives `at`, to date a hit earlier than now.
-  local function charge(value, n, window, _, cost, mode, at)
+  local function charge(value, n, window, lane, cost, mode, at)
     local total, oldest, time, count, older, width = 0, 0, 0, 0, '', 1
-    if value then total, oldest, time, count, older, width = open(value, window) end
+    if value then total, oldest, time, count, older, width = open(value, window, lane) end
     if total + cost > n and mode ~= 'force' then
       -- The cost fits once enough entries have expired.
       local excess, last = total + cost - n, time
@@ -173,15 +182,16 @@ local function sliding()
     if at < time then at = time end
     if count == 0 or at == time or n > 128 and same_slice(time, at, window) then
       if older == '' then oldest = at end
-      value = close(total + cost, oldest, at, count + cost, older, width)
+      value = close(lane, total + cost, oldest, at, count + cost, older, width)
     else
       if older == '' then width = width_for(window, count) end
       local entries = #older / (2 * width + 1)
       if entries == 128 or count > 255 and width_for(window, count) > width then
-        value = repack(value, window, entries + 2, false, at, cost)
+        value = repack(value, window, lane, entries + 2, false, at, cost)
       else
         -- The head, the older entries and one more, in one step: each step makes a string to collect.
-        value = struct.pack('>BI6I6I6I6c0' .. formats[width], width, total + cost, oldest, at, cost, older, time, count)
+        value = struct.pack('>BBI6I6I6I6c0' .. formats[width],
+            48 + lane, width, total + cost, oldest, at, cost, older, time, count)
       end
     end
     return 0, n - total - cost, oldest + window - now, value, at + window - now, at, 0
@@ -189,11 +199,11 @@ local function sliding()
 
   -- Merging only ever moves a hit later within its slice, so the hit at `at` is in the first entry
   -- from then on. No time moves here: a race can deny wrongly, but never admit wrongly.
-  local function amend(value, n, window, _, change, at)
-    local total, _, time, count, older, width = open(value or '', window)
+  local function amend(value, n, window, lane, change, at)
+    local total, _, time, count, older, width = open(value or '', window, lane)
     if at + window <= math.max(now, time) or at > time and change < 0 then return end
     -- If the clock has stepped back, a hit dated after now could be over a window from the oldest entry.
-    if at > time then return select(4, charge(value, n, window, false, change, 'force', math.min(at, now))) end
+    if at > time then return select(4, charge(value, n, window, lane, change, 'force', math.min(at, now))) end
     local size, place, found, held = 2 * width + 1, #older + 1, time, count
     while place > 1 do
       local earlier, spent = entry(older, place - size, width, time)
@@ -211,13 +221,13 @@ local function sliding()
       local changed = held + change > 0 and struct.pack(formats[width], found, held + change) or ''
       older = string.sub(older, 1, place - 1) .. changed .. string.sub(older, place + size)
     else
-      return repack(value, window, (place - 1) / size + 1, joins, at, change), ttl
+      return repack(value, window, lane, (place - 1) / size + 1, joins, at, change), ttl
     end
     if total + change <= 0 then return '', 1 end
-    return close(total + change, older ~= '' and entry(older, 1, width, time), time, count, older, width), ttl
+    return close(lane, total + change, older ~= '' and entry(older, 1, width, time), time, count, older, width), ttl
   end
 
-  return charge, amend
+  return charge, amend, open
 end
 
 -- A fixed window starts at its first hit. A calendar's windows line up with a given start.
@@ -399,7 +409,7 @@ local function take(plan, jobs, first, values, ttls, undo, reply, replied, refus
     if ban then
       ban_key, ban_reply, j, r = jobs[j], r + 1, j + 1, r + 1
       local stored = values[ban_key]
-      if stored and (ban ~= 0 or string.sub(stored, 1, 1) == '+') then left = math.max(stored_time(stored) - now, 0) end
+      if stored and (ban ~= 0 or string.sub(stored, 1, 1) == '+') then left = math.max(stored_time(stored, 0) - now, 0) end
       reply[r] = left
     end
     local mode = cost > 0 and left == 0 and not (refused and (refused[0] or refused[group])) and 'try'
@@ -489,7 +499,7 @@ end
 -- Operand: the ban's key. No reply.
 local function ban_by_hand(plan, jobs, j, values, ttls)
   local k, duration, extend = jobs[j], plan[2], plan[3]
-  local ends = math.max(now + duration, extend and stored_time(values[k] or '') or 0)
+  local ends = math.max(now + duration, extend and stored_time(values[k] or '', 0) or 0)
   values[k], ttls[k] = string.format('+%d', ends), ends - now
   return j + 1
 end
@@ -523,6 +533,60 @@ if not redis then return decide end
 
 -- In Redis ---------------------------------------------------------------------------------------
 
+-- Each key costs Redis more than deciding on it, so sharing one gains a seventh with three limits.
+-- A log starts with its lane, and so a key with one lane, the usual kind, is neither split nor joined.
+
+-- split gives the four logs of a shared key's value, each false or empty if absent.
+local function split(value)
+  local first, a, b, c, d = string.byte(value, 1, 5)
+  if first == 57 then  -- '9'; and '1' is 49
+    local time = string.sub(value, 6)
+    return a == 49 and '1' .. time, b == 49 and '2' .. time, c == 49 and '3' .. time, d == 49 and '4' .. time
+  elseif first == 0 then
+    local whole, a, b, c, d = pcall(struct.unpack, '>xI2c0I2c0I2c0I2c0', value)
+    if whole then return a, b, c, d end
+  end
+  return first == 49 and value, first == 50 and value, first == 51 and value, first == 52 and value
+end
+
+-- joiner builds the reverse of split: a function of the place before a key's lanes, which gives
+-- the key's value and TTL. It keeps the lanes that no job changed, until they expire.
+local function joiner(values, ttls)
+  local open, seen_a, seen_b, seen_c, seen_d, joined
+
+  local function live(before, lane, window)
+    local log, ttl = values[before + lane], ttls[before + lane]
+    if not log or log == '' then return '', 1 elseif ttl then return log, ttl end
+    open = open or select(3, sliding())
+    ttl = select(3, open(log, window, lane)) + window - now
+    if ttl > 0 then return log, ttl end
+    return '', 1
+  end
+
+  local function pack(a, b, c, d)
+    local last = d ~= '' and d or c ~= '' and c or b ~= '' and b or a
+    if #last == #a + #b + #c + #d then return last end
+    local time = #last < 26 and string.sub(last, 2)
+    if time and (a == '' or a == '1' .. time) and (b == '' or b == '2' .. time) and (c == '' or c == '3' .. time) then
+      return '9' .. (a == '' and '0' or '1') .. (b == '' and '0' or '1') ..
+          (c == '' and '0' or '1') .. (d == '' and '0' or '1') .. time
+    end
+    return struct.pack('>xI2c0I2c0I2c0I2c0', #a, a, #b, b, #c, c, #d, d)
+  end
+
+  return function(before)
+    local a, ttl_a = live(before, 1, 1000)
+    local b, ttl_b = live(before, 2, 60000)
+    local c, ttl_c = live(before, 3, 3600000)
+    local d, ttl_d = live(before, 4, 86400000)
+    -- A batch's newcomers all have the same logs.
+    if a ~= seen_a or b ~= seen_b or c ~= seen_c or d ~= seen_d then
+      seen_a, seen_b, seen_c, seen_d, joined = a, b, c, d, pack(a, b, c, d)
+    end
+    return joined, math.max(ttl_a, ttl_b, ttl_c, ttl_d)
+  end
+end
+
 local call, keys, arguments, time, grace = redis.call, KEYS, ARGV, 0, 0
 if arguments[1] == 'now' then
   time = call('TIME')
@@ -539,15 +603,38 @@ for from = CHUNK + 1, #keys, CHUNK do
   for i = 1, #more do values[from + i - 1] = more[i] end
 end
 
+local byte, count, lanes = string.byte, #keys, arguments[3]
+for k = 1, count do
+  local digit = values[k] and byte(lanes, k)
+  if digit and digit ~= 48 and digit ~= byte(values[k]) then
+    local s = count + 4 * (k - 1)
+    values[s + 1], values[s + 2], values[s + 3], values[s + 4] = split(values[k])
+    values[k] = values[s + digit - 48]
+  end
+end
+
 local jobs, plans, ttls, reply = cjson.decode(arguments[2]), arguments, {}, {}
-for a = 3, #arguments do plans[a - 2] = cjson.decode(arguments[a]) end
+for a = 4, #arguments do plans[a - 3] = cjson.decode(arguments[a]) end
 decide(time, jobs, plans, values, ttls, {}, reply)
+
+if table.maxn(values) > count then
+  local join = joiner(values, ttls)
+  for k = 1, count do
+    local s = count + 4 * (k - 1)
+    if ttls[s + 1] or ttls[s + 2] or ttls[s + 3] or ttls[s + 4] or
+        ttls[k] and (values[s + 1] or values[s + 2] or values[s + 3] or values[s + 4]) then
+      local own = s + byte(lanes, k) - 48
+      values[own], ttls[own] = values[k], ttls[k]
+      values[k], ttls[k] = join(s)
+    end
+  end
+end
 
 -- Every write sets a TTL in the same command. An emptied key is overwritten, not deleted: Redis
 -- checks its memory limit only at a script's first write, and a delete would always pass.
 -- Spelling a TTL is slow, and most are one of a few, so the last three are kept.
 local ttl1, text1, ttl2, text2, ttl3, text3
-for k = 1, #keys do
+for k = 1, count do
   local ttl = ttls[k]
   if ttl then
     if ttl ~= ttl1 then

@@ -138,6 +138,18 @@ func TestReloadUnderTraffic(t *testing.T) {
 	}
 }
 
+func TestUsageOutlastsEditsToARulesOtherLimits(t *testing.T) {
+	rules := rulesFile(t, fmt.Sprintf(perKey, "4/hour"))
+	s := startStack(t, rules, plainEnvoy, nil)
+	s.gets(s.get("/", "X-Api-Key: early"), 200)
+	for i, limits := range []string{"[100/second, 4/hour, 50/day]", "[4/hour, 70/5m]", "5/hour"} {
+		testbed.Must(t, os.WriteFile(rules, fmt.Appendf(nil, perKey, limits), 0o600))
+		testbed.Eventually(t, "the reload", func() bool { return strings.Count(s.sidecar.Output(), "rules reloaded") > i })
+		s.gets(s.get("/", "X-Api-Key: early"), 200)
+	}
+	s.gets(s.get("/", "X-Api-Key: early"), 200, 429)
+}
+
 func TestSecretsStayOut(t *testing.T) {
 	const secret = "sk_live_51Habc"
 	rules := rulesFile(t, `rules: [{name: api, key: [header.x-api-key, query.phone], limit: 1/hour, ban: 1h, after_response: {count: [200]}}]`)

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"runtime"
 	"slices"
+	"strconv"
 )
 
 // A batch is full at this many jobs or keys, which keeps one script call to about a millisecond.
@@ -38,9 +39,10 @@ func letOthersJoin(lastBatch int) {
 // A batch is the jobs of one script call, with their keys and plans each named once.
 type batch struct {
 	jobs    []*job
-	keys    []key
+	keys    []key  // for a shared key, the first of its lanes to be named
+	lanes   []byte // each key's lane, as a digit
 	plans   []string
-	program []int64
+	program []int64 // a negative place counts on from the last key, which is not yet known
 	replies int
 
 	keyPlaces  map[key]int64
@@ -60,18 +62,38 @@ func (b *batch) add(j *job) {
 		b.planPlaces[plan[:len(j.plan)]] = place
 	}
 	b.program = append(b.program, place)
-	for _, k := range j.keys {
-		place, found := b.keyPlaces[k]
-		if !found {
-			b.keys = append(b.keys, k)
-			place = int64(len(b.keys))
-			b.keyPlaces[k] = place
-		}
-		b.program = append(b.program, place)
+	for i := range j.keys {
+		b.program = append(b.program, b.placeOf(&j.keys[i]))
 	}
 	b.program = append(b.program, j.numbers...)
 	b.jobs = append(b.jobs, j)
 	b.replies += j.replies
+}
+
+// placeOf returns a key's place in the program, adding the key if it is new.
+func (b *batch) placeOf(k *key) int64 {
+	name := k.inRedis()
+	place, found := b.keyPlaces[name]
+	if !found {
+		b.keys, b.lanes = append(b.keys, *k), append(b.lanes, '0'+k.lane)
+		place = int64(len(b.keys))
+		b.keyPlaces[name] = place
+	} else if b.keys[place-1].lane != k.lane {
+		return -(int64(len(sharedWindows))*(place-1) + int64(k.lane))
+	}
+	return place
+}
+
+// appendProgram appends the jobs as the script takes them.
+func (b *batch) appendProgram(text []byte) []byte {
+	separator := byte('[')
+	for _, n := range b.program {
+		if n < 0 {
+			n = int64(len(b.keys)) - n
+		}
+		text, separator = strconv.AppendInt(append(text, separator), n, 10), ','
+	}
+	return append(text, ']')
 }
 
 // finish hands each job its part of the reply, or the error, and empties the batch.
@@ -90,5 +112,6 @@ func (b *batch) finish(reply []int64, err error) {
 	}
 	clear(b.keyPlaces)
 	clear(b.planPlaces)
-	b.jobs, b.keys, b.plans, b.program, b.replies = b.jobs[:0], b.keys[:0], b.plans[:0], b.program[:0], 0
+	b.jobs, b.keys, b.lanes = b.jobs[:0], b.keys[:0], b.lanes[:0]
+	b.plans, b.program, b.replies = b.plans[:0], b.program[:0], 0
 }

@@ -178,6 +178,8 @@ func costing(cost int64, c limit.Charge) limit.Charge {
 	return c
 }
 
+func (r *rig) nameOf(k key) string { return string(k.appendName(nil, r.options.Prefix)) }
+
 // stored returns the keys under the rig's prefix on the shared Redis.
 func (r *rig) stored() []string {
 	keys, err := sharedRedis.Client.Keys(background, r.options.Prefix+"1:[^/]*").Result()

@@ -140,6 +140,8 @@ func (j *job) addLimit(c *limit.Charge, l *limit.Limit, now time.Time, maxHold t
 	j.number(l.N)
 	j.number(window.Milliseconds())
 	switch l.Algorithm {
+	case limit.Sliding:
+		j.number(int64(laneOf(l)))
 	case limit.Calendar:
 		j.number(start.UnixMilli())
 	case limit.TokenBucket:

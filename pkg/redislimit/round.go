@@ -3,7 +3,6 @@ package redislimit
 import (
 	"context"
 	"slices"
-	"strconv"
 	"time"
 
 	"github.com/redis/go-redis/v9"
@@ -129,7 +128,7 @@ func (r *round) arguments(b *batch) []any {
 		ends[i] = len(text)
 	}
 	all, names := string(text), make([]string, len(b.keys))
-	arguments := append(make([]any, 0, 5+len(b.keys)+len(b.plans)), "evalsha", scriptHash, len(b.keys))
+	arguments := append(make([]any, 0, 6+len(b.keys)+len(b.plans)), "evalsha", scriptHash, len(b.keys))
 	start := 0
 	for i, end := range ends {
 		names[i], start = all[start:end], end
@@ -140,12 +139,7 @@ func (r *round) arguments(b *batch) []any {
 	if o.Now != nil {
 		clock = o.Now().UnixMilli()
 	}
-	program := append(text[:0], '[')
-	for _, n := range b.program {
-		program = append(strconv.AppendInt(program, n, 10), ',')
-	}
-	program[len(program)-1] = ']'
-	arguments = append(arguments, clock, program)
+	arguments = append(arguments, clock, b.appendProgram(text[:0]), b.lanes)
 	for i := range b.plans {
 		arguments = append(arguments, &b.plans[i])
 	}

@@ -33,6 +33,12 @@ func TestFormat1StillReads(t *testing.T) {
 		reset     time.Duration
 	}{
 		{charge("once", "alice", per(5, time.Minute)), 4, 57 * time.Second},
+		{charge("once", "alice", per(5, time.Hour)), 5, 0},
+		{charge("once", "alice", per(5, 5*time.Minute)), 4, 5*time.Minute - 3*time.Second},
+		{charge("several", "alice", per(5, time.Minute)), 4, 57 * time.Second},
+		{charge("several", "alice", per(5, time.Hour)), 5, 0},
+		{charge("several", "alice", per(5, limit.Day)), 4, limit.Day - 3*time.Second},
+		{charge("log", "alice", per(10, 5*time.Minute)), 4, 5*time.Minute - 3*time.Second},
 		{charge("log", "alice", per(10, time.Minute)), 4, 57 * time.Second},
 		{charge("log", "alice", per(10, limit.Day)), 4, limit.Day - 3*time.Second},
 		{charge("heavy", "alice", per(1e6, time.Minute)), 899_999, 57 * time.Second},
@@ -128,11 +134,10 @@ func TestDamagedValuesHarmNoOtherRequest(t *testing.T) {
 	var charges []limit.Charge
 	for i := range 400 {
 		c := under(limit.Policy{Name: "api", Ban: time.Hour}, i, counting(allAlgorithms[i%5], 3, time.Minute))
-		counter, ban := counterKey("api", c.ID, &c.Limits[0]), banKey("api", c.ID)
-		name := string(counter.appendName(nil, r.options.Prefix))
+		name, ban := r.nameOf(counterKey("api", c.ID, &c.Limits[0])), r.nameOf(banKey("api", c.ID))
 		switch n := i / 5; {
 		case n < len(foreign):
-			testbed.Must(t, sharedRedis.Client.MSet(background, name, foreign[n], ban.appendName(nil, r.options.Prefix), foreign[n]).Err())
+			testbed.Must(t, sharedRedis.Client.MSet(background, name, foreign[n], ban, foreign[n]).Err())
 		case n == len(foreign):
 			testbed.Must(t, sharedRedis.Client.LPush(background, name, "a list").Err())
 		default:
@@ -165,7 +170,7 @@ func TestAFullLogWithADamagedEntryStillDenies(t *testing.T) {
 	// The top byte of the older entry's time goes down by 128, which is over two hours.
 	name := r.stored()[0]
 	value := []byte(sharedRedis.Client.Get(background, name).Val())
-	value[25] ^= 128
+	value[26] ^= 128
 	testbed.Must(t, sharedRedis.Client.Set(background, name, value, time.Hour).Err())
 	r.denies(time.Hour-2*time.Second, c)
 }
