@@ -14,7 +14,7 @@ const (
 )
 
 // A batch of this many keys is worth a call, and leaves up to half of the queue for the next one.
-// Redis then has work while the replies are handed out, which gains 3% with three limits.
+// Redis then has work while the replies are handed out, which gains 3% with three keys to a request.
 const worthwhileKeys = 100
 
 // batchSize is how many of these jobs, from the first, go in a batch.
