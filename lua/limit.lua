@@ -1,5 +1,5 @@
 -- Decides a batch of jobs: reads the clock once, reads every key at once, runs the jobs in
--- order, and writes each changed counter once. Times are whole Unix milliseconds.
+-- order, and writes each changed key once. Times are whole Unix milliseconds.
 --
 -- Try it. This charges the key "alice" twice under a limit of 1 a minute:
 --
@@ -534,7 +534,7 @@ if not redis then return decide end
 -- In Redis ---------------------------------------------------------------------------------------
 
 -- Each key costs Redis more than deciding on it, so sharing one gains a seventh with three limits.
--- A log starts with its lane, and so a key with one lane, the usual kind, is neither split nor joined.
+-- A log starts with its lane, so a key with one lane, the usual kind, is neither split nor joined.
 
 -- split gives the four logs of a shared key's value, each false or empty if absent.
 local function split(value)
@@ -579,7 +579,7 @@ local function joiner(values, ttls)
     local b, ttl_b = live(before, 2, 60000)
     local c, ttl_c = live(before, 3, 3600000)
     local d, ttl_d = live(before, 4, 86400000)
-    -- A batch's newcomers all have the same logs.
+    -- Newcomers in one batch all have the same logs, so those are packed once.
     if a ~= seen_a or b ~= seen_b or c ~= seen_c or d ~= seen_d then
       seen_a, seen_b, seen_c, seen_d, joined = a, b, c, d, pack(a, b, c, d)
     end
@@ -603,6 +603,7 @@ for from = CHUNK + 1, #keys, CHUNK do
   for i = 1, #more do values[from + i - 1] = more[i] end
 end
 
+-- A shared key that holds anything but its own place's lane is spread over the places of all four.
 local byte, count, lanes = string.byte, #keys, arguments[3]
 for k = 1, count do
   local digit = values[k] and byte(lanes, k)
@@ -617,6 +618,7 @@ local jobs, plans, ttls, reply = cjson.decode(arguments[2]), arguments, {}, {}
 for a = 4, #arguments do plans[a - 3] = cjson.decode(arguments[a]) end
 decide(time, jobs, plans, values, ttls, {}, reply)
 
+-- A changed key with a log in any of those places is put together again.
 if table.maxn(values) > count then
   local join = joiner(values, ttls)
   for k = 1, count do
