@@ -47,6 +47,8 @@ func headline() []row {
 		paced   = &workload{name: "on schedule", rate: 5000}
 		serial  = &workload{name: "one at a time", inFlight: 1}
 		proxied = &workload{name: "through Envoy", envoy: true}
+		// Envoy sends us every header, and the peer only the key's, so this ratio depends on how many there are.
+		bare = &workload{name: "through Envoy, bare", envoy: true, request: load.Request{Bare: true}}
 
 		local     = &workload{name: "embedded store", store: embedded}
 		unmatched = &workload{name: "no match", request: load.Request{Path: "/assets/v1/logo.svg?width=320"}, admitsAll: true}
@@ -68,6 +70,7 @@ func headline() []row {
 		{"One call at a time", p50, serial, run{serial, peer}, 0.85, 0.6},
 		{"Many callers, through Envoy", requests, proxied, run{proxied, peer}, 1.15, 1.4},
 		{"Many callers, through Envoy", totalCPU, proxied, run{proxied, peer}, 0.6, 0.4},
+		{"Through Envoy, with no header but the key", requests, bare, run{bare, peer}, 1.15, 1.4},
 
 		{"Many callers, embedded store", decisions, local, run{many, nothing}, 0.55, 0.8},
 		{"No rule matches", decisions, unmatched, run{many, nothing}, 0.85, 0.95},

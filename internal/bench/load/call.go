@@ -29,6 +29,7 @@ const apiKey = "ak_live_" + Key
 type Request struct {
 	Path    string            // /api/v1/orders/42?expand=items if empty
 	Headers map[string]string // added, or in place of the usual ones
+	Bare    bool              // leaves out a browser's headers, as a program's call would
 	Body    string            // makes it a POST of JSON
 	Tokens  []string          // a bearer token for each caller, all of one length
 }
@@ -108,12 +109,16 @@ func HTTP(r Request) Call {
 func (r Request) headers() map[string]string {
 	h := map[string]string{
 		":authority": "api.example.com", ":method": "GET", ":path": cmp.Or(r.Path, "/api/v1/orders/42?expand=items"),
-		"accept": "application/json, text/plain, */*", "accept-encoding": "gzip, deflate, br",
-		"accept-language": "en-US,en;q=0.9",
-		"user-agent":      "Mozilla/5.0 (X11; Linux x86_64) AppleWebKit/537.36 (KHTML, like Gecko) Chrome/131.0.0.0 Safari/537.36",
-		"cookie":          "session=4f1c2a9be07d4c1f8a6b3d5e7f901234; theme=dark; consent=1",
-		"x-api-key":       apiKey,
-		"x-forwarded-for": "203.0.113.7",
+		"x-api-key": apiKey,
+	}
+	if !r.Bare {
+		maps.Copy(h, map[string]string{
+			"accept": "application/json, text/plain, */*", "accept-encoding": "gzip, deflate, br",
+			"accept-language": "en-US,en;q=0.9",
+			"user-agent":      "Mozilla/5.0 (X11; Linux x86_64) AppleWebKit/537.36 (KHTML, like Gecko) Chrome/131.0.0.0 Safari/537.36",
+			"cookie":          "session=4f1c2a9be07d4c1f8a6b3d5e7f901234; theme=dark; consent=1",
+			"x-forwarded-for": "203.0.113.7",
+		})
 	}
 	if r.Body != "" {
 		h[":method"], h["content-type"], h["content-length"] = "POST", "application/json", strconv.Itoa(len(r.Body))
