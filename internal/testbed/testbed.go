@@ -15,6 +15,8 @@ import (
 	"strconv"
 	"sync"
 	"time"
+
+	lru "github.com/hashicorp/golang-lru/v2"
 )
 
 // Patience bounds every wait. It is generous because it only costs time when
@@ -115,14 +117,22 @@ var root = sync.OnceValue(func() string {
 	panic("testbed: run this from inside the extauthz source folder")
 })
 
+// recentPorts are the last that FreePort gave. Their servers may not be listening yet, so the kernel can offer them again.
+var recentPorts, _ = lru.New[int, struct{}](1024)
+
 // FreePort returns a loopback port that is free now. Another program may take
 // it first, so prefer port 0 where the server can report its choice.
 func FreePort(t T) int {
 	t.Helper()
-	l, err := net.Listen("tcp", "127.0.0.1:0")
-	Must(t, err)
-	Must(t, l.Close())
-	return l.Addr().(*net.TCPAddr).Port
+	for {
+		l, err := net.Listen("tcp", "127.0.0.1:0")
+		Must(t, err)
+		Must(t, l.Close())
+		port := l.Addr().(*net.TCPAddr).Port
+		if given, _ := recentPorts.ContainsOrAdd(port, struct{}{}); !given {
+			return port
+		}
+	}
 }
 
 // FreeAddr is [FreePort] as 127.0.0.1:PORT.

@@ -25,6 +25,17 @@ func TestRunCleansUpAfterFatalf(t *testing.T) {
 	}
 }
 
+func TestFreePortsDiffer(t *testing.T) {
+	given := map[int]bool{}
+	for range 1000 {
+		port := FreePort(t)
+		if given[port] {
+			t.Fatalf("port %d was given twice", port)
+		}
+		given[port] = true
+	}
+}
+
 func TestMissingServerNamesTheFix(t *testing.T) {
 	t.Setenv("REDIS_SERVER", "/no/such/redis")
 	err := Run(func(t T) { StartRedis(t) })
