@@ -39,8 +39,7 @@ func letOthersJoin(lastBatch int) {
 // A batch is the jobs of one script call, with their keys and plans each named once.
 type batch struct {
 	jobs    []*job
-	keys    []key  // for a shared key, the first of its lanes to be named
-	lanes   []byte // each key's lane, as a digit
+	keys    []key // for a shared key, the first of its lanes to be named
 	plans   []string
 	program []int64 // a negative place counts on from the last key, which is not yet known
 	replies int
@@ -75,7 +74,7 @@ func (b *batch) placeOf(k *key) int64 {
 	name := k.inRedis()
 	place, found := b.keyPlaces[name]
 	if !found {
-		b.keys, b.lanes = append(b.keys, *k), append(b.lanes, '0'+k.lane)
+		b.keys = append(b.keys, *k)
 		place = int64(len(b.keys))
 		b.keyPlaces[name] = place
 	} else if b.keys[place-1].lane != k.lane {
@@ -112,6 +111,5 @@ func (b *batch) finish(reply []int64, err error) {
 	}
 	clear(b.keyPlaces)
 	clear(b.planPlaces)
-	b.jobs, b.keys, b.lanes = b.jobs[:0], b.keys[:0], b.lanes[:0]
-	b.plans, b.program, b.replies = b.plans[:0], b.program[:0], 0
+	b.jobs, b.keys, b.plans, b.program, b.replies = b.jobs[:0], b.keys[:0], b.plans[:0], b.program[:0], 0
 }

@@ -122,10 +122,10 @@ func (r *round) resendUnknown(calls []scriptCall) {
 func (r *round) arguments(b *batch) []any {
 	o := &r.shard.remote.target.options
 	// The client writes a *string without copying it, so all the names can share one allocation.
-	text, ends := make([]byte, 0, 64*len(b.keys)), make([]int, len(b.keys))
+	text, ends, lanes := make([]byte, 0, 64*len(b.keys)), make([]int, len(b.keys)), make([]byte, len(b.keys))
 	for i := range b.keys {
 		text = b.keys[i].appendName(text, o.Prefix)
-		ends[i] = len(text)
+		ends[i], lanes[i] = len(text), '0'+b.keys[i].lane
 	}
 	all, names := string(text), make([]string, len(b.keys))
 	arguments := append(make([]any, 0, 6+len(b.keys)+len(b.plans)), "evalsha", scriptHash, len(b.keys))
@@ -139,7 +139,7 @@ func (r *round) arguments(b *batch) []any {
 	if o.Now != nil {
 		clock = o.Now().UnixMilli()
 	}
-	arguments = append(arguments, clock, b.appendProgram(text[:0]), b.lanes)
+	arguments = append(arguments, clock, b.appendProgram(text[:0]), lanes)
 	for i := range b.plans {
 		arguments = append(arguments, &b.plans[i])
 	}
